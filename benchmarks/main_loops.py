@@ -37,10 +37,10 @@ def _halves(*shape: int) -> object:
 
 def _matmul(cluster: int) -> Design:
     """An even grid runs in clusters of two."""
-    arrays = {"A": _halves(_SIDE, _SIDE), "B": _halves(_SIDE, _SIDE), "C": _halves(1, _SIDE, _SIDE)}
+    arrays = {name: _halves(1, 1, 1, _SIDE, _SIDE) for name in "ABC"}
     defines = {"HEIGHT": 128, "WIDTH": 256, "DEPTH": 64, "STAGES": 4}
     peer = {"FEED": 2, "TMA_STORE": 1, "CLUSTER": cluster, "BN": 256, "STAGES": 4}
-    return Design("gemm/matmul-tiles", defines, arrays | {"BLOCKS": 130 + cluster}, "matmul", peer, 4)
+    return Design("gemm/matmul-tiles", defines, arrays | {"SEGMENT": 0, "BLOCKS": 130 + cluster}, "matmul", peer, 4)
 
 
 def _attention(features: int, groups: int, *, is_causal: bool) -> Design:

@@ -37,8 +37,8 @@ _ALONE = {
     "RELEASE": ("DROP", "DUP RELEASE RELEASE"),
     "finish": ("DROP", "TUCK finish SWAP finish"),
 }
-# Under the constants that are used here, nothing calls `one-by-one`.
-_NOT_CODE = re.compile(r": one-by-one [^;]*;|\\[ !].*|\( .*?\)|\{ .*?\}|(?<!\S)(?::|TO|VALUE) \S+")
+# Under the constants that are used here, nothing calls `one-by-one` or `slice-by-slice`.
+_NOT_CODE = re.compile(r": (?:one-by-one|slice-by-slice) [^;]*;|\\[ !].*|\( .*?\)|\{ .*?\}|(?<!\S)(?::|TO|VALUE) \S+")
 
 
 class Phrase(NamedTuple):
@@ -56,9 +56,9 @@ def _matmul(kernel):
     """Three blocks share eight tiles, and each tile goes round the ring several times."""
     generator = np.random.default_rng(0)
     a, b = (generator.standard_normal(shape).astype(np.float32) for shape in ((200, 150), (150, 72)))
-    c = np.zeros((1, 200, 72), np.float32)
-    kernel(A=a, B=b, C=c, BLOCKS=3, device="cpu", timeout=20)
-    return c[0], a.astype(np.float64) @ b
+    c, batch = np.zeros((200, 72), np.float32), (None, None, None)
+    kernel(A=a[batch], B=b[batch], C=c[batch], SEGMENT=0, BLOCKS=3, device="cpu", timeout=20)
+    return c, a.astype(np.float64) @ b
 
 
 def _attention(kernel):

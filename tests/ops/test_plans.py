@@ -15,7 +15,7 @@ from warpforth import dtypes, ops
 from warpforth.ops import executor, kernels
 from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
 from warpforth.ops.gemm.matmul import MATMUL
-from warpforth.ops.plan import COPY, Operand
+from warpforth.ops.plan import Operand
 from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
@@ -28,9 +28,9 @@ def zeros(*shape, dtype=np.float32):
 
 def test_a_plan_needs_no_array_and_can_be_pickled():
     operands = {"a": Operand((2**20, 2**16), dtypes.F16), "b": Operand((2**16, 8), dtypes.F16, strides=(2, 2**17))}
-    plan = MATMUL.plan(H100, operands, {"epilogue": "RELU"})
-    assert (plan.outputs[0].shape, plan.outputs[0].dtype, list(plan.copies)) == ((2**20, 8), dtypes.F16, ["b"])
-    assert [each.kernel for each in plan.launches] == [COPY, "gemm/matmul-tiles", "gemm/sum-parts"]
+    plan = MATMUL.plan(H100, operands, {"epilogue": "RELU", "out_dtype": None, "scale": None, "tf32": False})
+    assert (plan.outputs[0].shape, plan.outputs[0].dtype, list(plan.copies)) == ((2**20, 8), dtypes.F16, [])
+    assert [each.kernel for each in plan.launches] == ["gemm/matmul-tiles", "gemm/sum-parts"]
     assert pickle.loads(pickle.dumps(plan)) == plan
 
 

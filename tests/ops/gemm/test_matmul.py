@@ -56,14 +56,15 @@ def test_a_card_without_tiles_gets_the_scalar_kernel(is_large):
 @pytest.mark.parametrize("multiprocessors", [1, 2, 108, 132])
 def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessors):
     for name, dtype, rows, columns in itertools.product(
-        ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [0, 1, 129, 384, 4096, 8200], [8, 300, 4096]
+        ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [1, 129, 384, 4096, 8200], [8, 300, 4096]
     ):
         target = architectures.target(name)._replace(multiprocessors=multiprocessors)
-        height, width, depth, stages, blocks, _ = tiling.choose_tiling(target, dtype, rows, columns, 256, 1)
+        problem = tiling.Problem(dtype, dtype, 1, rows, columns, 256)
+        exchanges, height, width, depth, stages, blocks, *_ = tiling.choose_tiling(target, problem)
         resident = max(-(-blocks // multiprocessors), 1)
-        assert bool(rows) <= blocks and resident <= (2 if name != "sm_90" and height == 64 else 1)
+        assert blocks >= 1 and resident <= (2 if name != "sm_90" and height == 64 else 1)
         assert 2 <= stages <= target.limits.shared_bytes // (resident * (height + width) * depth * dtype.size)
-        assert blocks % 2 or -(-rows // height) % 2 == 0
+        assert blocks % 2 or -(-(columns if exchanges else rows) // height) % 2 == 0
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -108,15 +109,23 @@ def test_machine_code(dtype, arch, side):
 @pytest.mark.parametrize(
     ("arguments", "name"),
     [
-        ({"a": random(4)}, "a"),
+        ({"a": np.array(1, np.float32)}, "a"),
+        ({"b": random(5)}, "b"),
+        ({"a": random(2, 4, 4), "b": random(3, 4, 4)}, "b"),
+        ({"out_dtype": np.int32}, "out_dtype"),
+        ({"out_dtype": "single precision"}, "out_dtype"),
+        ({"out_dtype": np.float16, "out": random(4, 4)}, "out"),
+        ({"scale": math.inf}, "scale"),
+        ({"tf32": "yes"}, "tf32"),
+        ({**dict.fromkeys("ab", np.ones((4, 4), np.int8)), "scale": 2}, "scale"),
+        ({**dict.fromkeys("ab", np.ones((4, 4), np.int8)), "epilogue": "RELU"}, "epilogue"),
+        ({**dict.fromkeys("ab", np.ones((4, 4), np.int8)), "out_dtype": np.int8}, "out_dtype"),
         ({"a": np.ones((4, 4), int)}, "a"),
         ({"a": [[1.0]]}, "a"),
         ({"b": random(5, 4)}, "b"),
         ({"b": random(4, 4, dtype=np.float16)}, "b"),
         ({"epilogue": abs}, "epilogue"),
         ({"out": random(4, 5)}, "out"),
-        ({"out": np.frombuffer(bytearray(65), np.float32, offset=1).reshape(4, 4)}, "out"),
-        ({"out": random(4, 4).T}, "out"),
         ({"out": np.broadcast_to(random(4, 4), (4, 4))}, "out"),
         (dict.fromkeys(("a", "out"), random(4, 4)), "out"),
     ],

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, poisoned, random
+from tests.ops.support import H100, assert_same_bits, plan_of, planning_for, sanitized_as_for_a_gpu, strided
 from warpforth.ops import linear
+from warpforth.ops.gemm import slabs
+from warpforth.runtime import devices
 
 
 @pytest.mark.parametrize(
@@ -30,10 +33,58 @@ def test_weights_that_are_not_aligned_for_wide_loads(call):
     assert_close(call(linear, x, weight, like=x[:10]), exact(x) @ exact(weight).T)
 
 
-def test_a_row_of_a_batch_has_the_same_bits_alone(device):
-    weight, x = random(5, 1000, dtype=BF16), random(11, 1000)
-    alone = [linear(each, weight, device=device) for each in x]
-    np.testing.assert_array_equal(linear(x, weight, device=device), alone)
+@pytest.mark.sampled(one_in=9)
+@pytest.mark.parametrize("seed", range(12))
+def test_random_layers(tile_device, seed):
+    rng = np.random.default_rng(seed)
+    leading = [(), (2, 3), (3, 5), (2, 1, 37)][seed % 4]
+    dtype = [np.float32, BF16, np.float16][seed % 3]
+    weights, biases = (rng.choice([dtype, dtype, np.float32, BF16]) for _ in range(2))
+    features, width = rng.choice([1, 24, 70, 136], 2)
+    x, weight = random(*leading, width, dtype=dtype), random(features, width, dtype=weights, seed=1)
+    bias = random(features, dtype=biases, seed=2)
+    expected = exact(x) @ exact(weight).T + exact(bias)
+    x, weight, bias, out = (
+        strided(each, rng, has_unit_stride=rng.random() < 0.7) if rng.random() < 0.7 else each
+        for each in (x, weight, bias, poisoned(expected.shape, dtype))
+    )
+    assert_close(linear(x, weight, bias, out=out, device=tile_device), expected)
+    if tile_device == "cpu":
+        assert_close(sanitized_as_for_a_gpu(linear, x, weight, bias)[0], expected)
+
+
+@pytest.mark.parametrize(("rows", "kernel"), [(1, "gemv/linear"), (500, "gemm/matmul-tiles")])
+def test_views_and_a_bias_take_one_launch(rows, kernel):
+    x, weight = random(2, rows + 1, 80, dtype=BF16)[:, 1:, :64], random(300, 72, dtype=BF16)[:, 8:]
+    plan = plan_of(H100, linear, x, weight, random(300), out=np.empty((2, rows, 304), BF16)[..., 4:])
+    assert ([each.kernel for each in plan.launches], plan.scratch) == ([kernel], ())
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("width", [24, 8200])
+def test_weights_of_another_type_are_widened_a_slab_at_a_time(monkeypatch, width):
+    monkeypatch.setattr(slabs, "_SLAB_BYTES_FOR_VECTOR_WARPS", 4 * 256 * width)
+    x, weight, bias = random(40, width), random(800, width, dtype=BF16), random(800)
+    target = devices.choose("cpu").target
+    with planning_for(target) as plans:
+        assert_close(linear(x, weight, bias, device="cpu"), exact(x) @ exact(weight).T + exact(bias))
+    assert plans[0].scratch[0].shape == (256, width)
+    assert len(plans[0].scratch) <= 3
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize(
+    ("weights", "vectors", "order"), [(BF16, np.float32, "C"), (BF16, BF16, "C"), (np.float32, np.float32, "F")]
+)
+def test_each_of_eight_rows_has_the_same_bits_alone(device, weights, vectors, order):
+    weight, x = random(24, 2504, dtype=weights).copy(order), random(2, 5, 2504, dtype=vectors)[:, 1:]
+    alone = [[linear(each, weight, device=device) for each in rows] for rows in x]
+    assert_same_bits(linear(x, weight, device=device), np.array(alone))
+
+
+def test_a_bias_has_an_element_for_each_row_of_the_weights():
+    with pytest.raises(wf.ArgumentError, match=r"`bias` has the shape \(4,\), but needs \(3,\)"):
+        linear(random(4), random(3, 4), random(4))
 
 
 def test_widths_must_agree():

@@ -5,6 +5,12 @@
 \ Which of the result's `tiles` a job is, and for which split of the sums. Whole sums have a `segment` of 0.
 : TILE-AND-SPLIT { job tiles segment -- tile split }  segment IF  job tiles /MOD  ELSE  job 0  THEN ;
 
+\ The same for a batch of b0 by b1 by b2 matrices, which each have so many `tiles`.
+: TILE-MATRIX-AND-SPLIT { job tiles b0 b1 b2 -- tile i0 i1 i2 split }
+  job  tiles /MOD  b2 /MOD  b1 /MOD  b0 /MOD { tile i2 i1 i0 split }
+  tile i0 i1 i2 split
+;
+
 \ The terms of each sum that belong to a split.
 : SPLIT-TERMS { split segment terms -- start end }
   split segment *  segment IF  DUP segment + terms MIN  ELSE  terms  THEN
@@ -17,3 +23,6 @@
   place  rows height CEIL/ first - BAND MIN 1 MAX  /MOD { down along }
   first down + height *  along width *
 ;
+
+\ Turns a matrix's row and column into those of the array that holds it, or holds its transpose.
+: AS-STORED ( row column is-transposed -- row' column' )  IF SWAP THEN ;

@@ -4,61 +4,93 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, vector_width
-from warpforth.ops.definition import Op, Operands, Option, Options, forth_text
+from warpforth.ops.array_refs import broadcast_shape
+from warpforth.ops.definition import Op, Operands, Option, Options, flag, forth_text, number
 from warpforth.ops.executor import execute
-from warpforth.ops.gemm.split_k import split_k, sum_type
-from warpforth.ops.gemm.tiling import choose_tiling
-from warpforth.ops.plan import FLOATS, Argument, Defines, OpPlan, PlanBuilder, UserHook, require_shape
+from warpforth.ops.gemm.finishing import Finishing
+from warpforth.ops.gemm.product import add_product
+from warpforth.ops.gemm.split_k import sum_type
+from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.target import Feature, Target
+from warpforth.runtime.views.view import type_name
+from warpforth.target import Target
+from warpforth.text import one_of
 
-_LARGE_SQUARE = 128  # the side of the larger square of the result that a block may compute
-_EPILOGUE = UserHook("epilogue", "take one float and leave one")
+_RANKS = range(1, 65)
+_OPERAND_TYPES = (*FLOATS, dtypes.F64, *dtypes.F8_TYPES, dtypes.I8)
+_TYPES_BY_NAME = dtypes.ELEMENTS | {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 
-def matmul(a: Any, b: Any, epilogue: str | None = None, *, out: Any = None, device: DeviceName = None) -> Any:
-    """`a @ b`, for `[M, K]` and `[K, N]`. `epilogue` is Forth that maps each sum, such as "0.5 F* GELU"."""
-    return execute(MATMUL, {"a": a, "b": b}, {"epilogue": epilogue}, out, device)
+def matmul(
+    a: Any,
+    b: Any,
+    epilogue: str | None = None,
+    *,
+    out_dtype: Any = None,
+    scale: float | None = None,
+    tf32: bool = False,
+    out: Any = None,
+    device: DeviceName = None,
+) -> Any:
+    """`a @ b`, as NumPy's: leading axes broadcast, and an operand with one axis is a vector.
+
+    The result has the operands' type, but int32 for int8 and f32 for 8-bit floats, unless `out_dtype` names another.
+    Each sum of floats is multiplied by `scale`, and then mapped by `epilogue`, which is Forth such as "0.5 F* GELU".
+    With `tf32`, products of f32 may ignore the low 13 bits of each element, and so run on the tensor cores.
+    """
+    options = {"epilogue": epilogue, "out_dtype": out_dtype, "scale": scale, "tf32": tf32}
+    return execute(MATMUL, {"a": a, "b": b}, options, out, device)
 
 
 def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    a = plan.input("a", (*FLOATS, dtypes.F64), [2])
-    b = plan.input("b", [a.dtype], [2])
-    (rows, inner), columns = a.shape, b.shape[1]
-    require_shape(b, (inner, columns), "to match the columns of `a`")
-    split = split_k(plan, plan.output((rows, columns), a.dtype), rows, inner)
+    a = plan.strided_input("a", _OPERAND_TYPES, _RANKS)
+    b = plan.strided_input("b", dtypes.F8_TYPES if a.dtype in dtypes.F8_TYPES else [a.dtype], _RANKS)
+    rows, terms = a.shape[-2:-1], a.shape[-1]  # a vector has no axis of rows, or of columns
+    columns = b.shape[1:][-1:]
+    require_shape(b, (*b.shape[:-2], terms, *columns), "to match the columns of `a`")
+    if (leading := broadcast_shape(a.shape[:-2], b.shape[:-2])) is None:
+        complaint = f"has the leading axes {b.shape[:-2]}, which do not broadcast with those of `a`, {a.shape[:-2]}"
+        raise BadArgumentError("b", complaint)
+    for name in "epilogue", "scale":
+        if a.dtype == dtypes.I8 and options[name] is not None:
+            raise BadArgumentError(name, "is for sums of floats, but `a` and `b` hold int8")
+    c = plan.strided_output((*leading, *rows, *columns), _result_type(a, options["out_dtype"]))
 
-    defines: dict[str, int | str] = {"T": str(a.dtype), "RESULT": str(split.parts.dtype), "SEGMENT": split.segment}
-    arguments: dict[str, Argument] = {"A": a, "B": b, "C": split.parts.reshaped(split.splits, rows, columns)}
-    if isinstance(a.dtype, DType) and a.dtype != dtypes.F64 and Feature.TILES in target.features:
-        kernel, tiling = "gemm/matmul-tiles", choose_tiling(target, a.dtype, rows, columns, inner, split.splits)
-        defines |= tiling.defines
-        arguments["BLOCKS"] = tiling.blocks
-    else:
-        width = min(vector_width(inner, a), vector_width(columns, b, split.parts))
-        is_large = ceil_div(rows, _LARGE_SQUARE) * ceil_div(columns, _LARGE_SQUARE) >= blocks_per_wave(target)
-        kernel = "gemm/matmul-scalar"
-        defines |= _scalar_tiling(target, a.dtype, width, is_large)
-    epilogue = options["epilogue"] or ""
-    if split.segment:  # the epilogue must see whole sums
-        plan.launch(kernel, defines, arguments)
-        split.add_parts(plan, epilogue, _EPILOGUE)
-    else:
-        plan.launch(kernel, {**defines, "EPILOGUE": epilogue}, arguments, user_hook=_EPILOGUE)
+    a, b = a if rows else a.reshaped(1, terms), b if columns else b.reshaped(terms, 1)
+    finishing = Finishing(scale=ScalarRef("scale") if options["scale"] else None, epilogue=options["epilogue"])
+    add_product(plan, target, a, b, c.reshaped(*leading, a.shape[-2], b.shape[-1]), finishing, tf32=options["tf32"])
     return plan.finish()
 
 
-def _scalar_tiling(target: Target, dtype: DType | str, width: int, is_large: bool) -> Defines:
-    """The constants of `matmul-scalar`. `width` is the most elements that one access may take from each matrix."""
-    if has_vector_warps(target):  # a vector holds one element from each of the adjacent lanes
-        side, run, width = 4, 1, 1
-    elif dtype == dtypes.F64:
-        side, run = 4, 2
-    else:
-        side, run = 8 if is_large else 4, 4
-    return {"SUM": str(sum_type(dtype)), "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}
+def _result_type(a: ArrayRef, name: str | None) -> DType | str:
+    sums = sum_type(a.dtype)
+    if name is None:
+        return a.dtype if a.dtype in FLOATS else sums
+    allowed = {each.numpy_name: each for each in ((*FLOATS, *dtypes.F8_TYPES) if sums == dtypes.F32 else [sums])}
+    if name not in allowed:
+        assert isinstance(a.dtype, DType)
+        raise BadArgumentError(
+            "out_dtype", f"is {name}, but a product of {a.dtype.numpy_name} gives {one_of([*allowed])}"
+        )
+    return allowed[name]
 
 
-MATMUL = Op("matmul", plan_matmul, ("a", "b"), {"epilogue": Option(forth_text, may_be_none=True)})
+def _type_name(name: str, value: object) -> str:
+    """The check for an element type: NumPy's or PyTorch's, or its name there or in a kernel. It gives NumPy's name."""
+    if (dtype := _TYPES_BY_NAME.get(type_name(value))) is None:
+        raise BadArgumentError.expecting(name, "an element type, such as float32", value)
+    return dtype.numpy_name
+
+
+MATMUL = Op(
+    "matmul",
+    plan_matmul,
+    ("a", "b"),
+    {
+        "epilogue": Option(forth_text, may_be_none=True),
+        "out_dtype": Option(_type_name, may_be_none=True),
+        "scale": Option(number(), may_be_none=True, is_scalar=True),
+        "tf32": Option(flag),
+    },
+)

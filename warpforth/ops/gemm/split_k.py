@@ -1,52 +1,65 @@
-"""Splits the long sums of a matrix product among blocks, since one running sum would lose their digits."""
+"""Splits the sums of a matrix product among blocks, and adds up their parts."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import ceil_div, power_of_two
-from warpforth.ops.plan import (
-    ArrayRef,
-    PlanBuilder,
-    UserHook,
-)
+from warpforth.ops.gemm.finishing import PLAIN, Finishing
+from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
 
-# The most terms in a sum that is not split. A result of 16 bits hides the rounding of more.
+SHORTEST_SEGMENT = 256  # every segment is a multiple of it
+# The most terms in a sum that is not split. A result of 16 bits or fewer hides the rounding of more.
 _MOST_UNSPLIT, _MOST_UNSPLIT_FOR_HALVES = 8192, 32_768
-_SHORTEST_SEGMENT = 256
+_MOST_PARTS_FOR_ONE_THREAD, _SHARERS = 16, 8
+_RANK = 5  # of the result, as `sum-parts` sees it
+
+Allocate = Callable[[Sequence[int], DType], ArrayRef]
 
 
 class SplitK(NamedTuple):
     """How a product's sums are divided along K, and where its kernel writes."""
 
     splits: int
-    segment: int  # the terms in each split, a power of two; or 0 if the sums are not split
+    segment: int  # the terms in each split, or 0 if the sums are not split
     parts: ArrayRef  # the partial sums, or the result itself if the sums are not split
     result: ArrayRef
 
-    def add_parts(self, plan: PlanBuilder, epilogue: str = "", user_hook: UserHook | None = None) -> None:
-        """Adds the launch that sums the parts into the result, and applies the epilogue."""
-        plan.launch(
-            "gemm/sum-parts",
-            {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), "EPILOGUE": epilogue},
-            {"PARTS": self.parts, "Y": self.result, "SPLITS": self.splits, "N": self.result.length},
-            user_hook=user_hook,
-        )
+    def add_parts(self, plan: PlanBuilder, finishing: Finishing = PLAIN) -> None:
+        """Adds the launch that sums the parts into the result, and finishes each sum."""
+        shape = (*[1] * _RANK, *self.result.shape)[-_RANK:]
+        sharers = 1 if self.splits <= _MOST_PARTS_FOR_ONE_THREAD else _SHARERS
+        parts = self.parts.reshaped(self.splits, self.result.length // shape[-1], shape[-1])
+        defines: Defines = {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), "SHARERS": sharers}
+        finishing.launch(plan, "gemm/sum-parts", defines, {"PARTS": parts, "Y": self.result.reshaped(*shape)})
 
 
 def sum_type(dtype: DType | str) -> DType:
     """The type in which products of `dtype` are summed."""
-    return dtypes.F64 if dtype == dtypes.F64 else dtypes.F32
+    return dtypes.F64 if dtype == dtypes.F64 else dtypes.I32 if dtype == dtypes.I8 else dtypes.F32
+
+
+def accurate_segment(dtype: DType | str, rows: int, columns: int, terms: int) -> int:
+    """The longest segment that keeps the digits of a result of this type, a power of two; or 0 if whole sums do."""
+    is_coarse = dtype not in (dtypes.F32, dtypes.F64)
+    if terms <= (_MOST_UNSPLIT_FOR_HALVES if is_coarse else _MOST_UNSPLIT):
+        return 0
+    # With segments of this length, the parts would have as many elements as the two operands.
+    break_even = ceil_div(rows * columns, rows + columns)
+    wanted = _MOST_UNSPLIT_FOR_HALVES // 2 if is_coarse else min(8 * break_even, _MOST_UNSPLIT // 2)
+    return power_of_two(max(wanted, break_even, SHORTEST_SEGMENT))
+
+
+def split_into(allocate: Allocate, result: ArrayRef, terms: int, segment: int) -> SplitK:
+    """Splits the sums of a `result`, which have so many `terms`, into segments of this length, unless that is 0."""
+    if not 0 < segment < terms:
+        return SplitK(splits=1, segment=0, parts=result, result=result)
+    splits = ceil_div(terms, segment)
+    parts = allocate((splits, *result.shape), sum_type(result.dtype))
+    return SplitK(splits=splits, segment=segment, parts=parts, result=result)
 
 
 def split_k(plan: PlanBuilder, result: ArrayRef, rows: int, terms: int) -> SplitK:
-    """Decides the split for a `result` with so many `rows`, each of whose elements is a sum of so many `terms`."""
-    most = _MOST_UNSPLIT_FOR_HALVES if result.dtype in dtypes.HALVES else _MOST_UNSPLIT
-    if terms <= most or not result.length:
-        return SplitK(splits=1, segment=0, parts=result, result=result)
-    # With segments of this length, the parts would have as many elements as the two operands.
-    break_even = ceil_div(result.length, rows + result.length // rows)
-    segment = power_of_two(max(min(8 * break_even, most // 2), break_even, _SHORTEST_SEGMENT))
-    splits = ceil_div(terms, segment)
-    parts = plan.scratch((splits, *result.shape), sum_type(result.dtype))
-    return SplitK(splits=splits, segment=segment, parts=parts, result=result)
+    """The split that accuracy needs, for a `result` with so many `rows`, which is not empty."""
+    return split_into(plan.scratch, result, terms, accurate_segment(result.dtype, rows, result.length // rows, terms))

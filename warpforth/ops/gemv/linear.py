@@ -1,60 +1,101 @@
-"""A few vectors times a matrix of weights, whose rows are stored as floats."""
+"""A linear layer. A few vectors get a kernel that reads the weights once, and more get the matrix product."""
 
+import math
 from typing import Any
 
-from warpforth import limits
+from warpforth import dtypes, limits
 from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
+from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS, ArrayRef, Defines, OpPlan, PlanBuilder, require_shape, size_of
+from warpforth.ops.gemm.finishing import Finishing
+from warpforth.ops.gemm.product import FEW_ROWS, add_product
+from warpforth.ops.gemm.slabs import add_product_in_slabs
+from warpforth.ops.plan import FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
+_RANKS = range(1, 65)
 _MOST_VECTORS = 8  # that share one reading of the weights
+_MOST_VECTORS_OF_ANOTHER_TYPE = 32  # for which reading the weights again costs less than converting them
 _WARPS = 4
 _LONGEST_UNCARRIED = 1024 * limits.WARP
 
 
-def linear(x: Any, weight: Any, *, out: Any = None, device: DeviceName = None) -> Any:
-    """`x @ weight.T`, where `weight` is `[N, K]`, of any float type.
+def linear(x: Any, weight: Any, bias: Any = None, *, out: Any = None, device: DeviceName = None) -> Any:
+    """`x @ weight.T + bias`, where `x` is `[..., K]`, `weight` is `[N, K]` and `bias` is `[N]`.
 
-    `x` is `[K]` or `[M, K]`, and the result is `[N]` or `[M, N]`, of its type. On one device, each row of a batch
-    gives the same bits as it does alone. It reads the weights once for eight rows, so for many `matmul` is faster.
+    The result is `[..., N]`, and has the type of `x`. The others may be of any float type. On one device, each row of
+    a batch of up to eight gives the same bits as it does alone.
     """
-    return execute(LINEAR, {"x": x, "weight": weight}, {}, out, device)
+    arrays = {"x": x, "weight": weight} if bias is None else {"x": x, "weight": weight, "bias": bias}
+    return execute(LINEAR, arrays, {}, out, device)
 
 
 def plan_linear(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.input("x", FLOATS, (1, 2), limits.WIDEST_ACCESS)
-    weight = plan.input("weight", FLOATS, (2,))
-    width = x.shape[-1]
-    require_shape(weight, (weight.shape[0], width), "to match the last axis of `x`")
-    run = limits.WIDEST_ACCESS // size_of(weight.dtype)
-    if width % run or weight.alignment < limits.WIDEST_ACCESS:
-        run = 1
-    return _plan_product(plan, target, "gemv/linear", {"TW": str(weight.dtype)}, weight, x, run)
+    x, weight, bias = plan.strided_input("x", FLOATS, _RANKS), plan.strided_input("weight", FLOATS, (2,)), None
+    (*leading, width), features = x.shape, weight.shape[0]
+    require_shape(weight, (features, width), "to match the last axis of `x`")
+    if "bias" in operands:
+        bias = plan.strided_input("bias", FLOATS, (1,))
+        require_shape(bias, (features,), "for the rows of `weight`")
+    y = plan.strided_output((*leading, features), x.dtype)
+    if not y.length:
+        return plan.finish()
+    if not leading:
+        x, y = x.reshaped(1, width), y.reshaped(1, features)
 
-
-def _plan_product(
-    plan: PlanBuilder, target: Target, kernel: str, defines: Defines, matrix: ArrayRef, x: ArrayRef, run: int
-) -> OpPlan:
-    """Finishes the plan. `run` is how many consecutive weights a lane can load at once."""
-    *batch, width = x.shape
-    rows, vectors = matrix.shape[0], batch[0] if batch else 1
-    y = plan.output((*batch, rows), x.dtype)
-    if has_vector_warps(target):  # with one weight for each lane, every access is one vector
-        run = rows_for_a_warp = 1
+    most_vectors = FEW_ROWS if weight.dtype == x.dtype else _MOST_VECTORS_OF_ANOTHER_TYPE
+    if math.prod(leading) <= most_vectors and weight.has_unit_stride and width:
+        _add_vector_products(plan, target, x, weight, bias, y)
+    elif weight.dtype == x.dtype:
+        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias))
     else:
-        rows_for_a_warp = 2 if rows >= 2 * _WARPS * blocks_to_saturate(target) else 1
-    if y.length:
-        tiling = {"BATCH": min(power_of_two(vectors), _MOST_VECTORS), "ROWS": rows_for_a_warp, "RUN": run}
-        plan.launch(
-            kernel,
-            {"T": str(x.dtype), **defines, **tiling, "WARPS": _WARPS, "LONG": width > _LONGEST_UNCARRIED},
-            {"W": matrix, "X": x.reshaped(vectors, width), "Y": y.reshaped(vectors, rows)},
-        )
+        _add_widened_product(plan, target, x, weight, bias, y)
     return plan.finish()
 
 
-LINEAR = Op("linear", plan_linear, ("x", "weight"))
+def _add_vector_products(
+    plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef, bias: ArrayRef | None, y: ArrayRef
+) -> None:
+    features, width = weight.shape
+    run = limits.WIDEST_ACCESS // weight.itemsize  # the consecutive weights that a lane loads at once
+    if width % run or weight.stride_alignment < limits.WIDEST_ACCESS:
+        run = 1
+    if has_vector_warps(target):  # with one weight for each lane, every access is one vector
+        run = 1
+    for rows in strided_rows({"X": x, "Y": y}):
+        vectors = min(power_of_two(rows.rows), _MOST_VECTORS)
+        defines: dict[str, int | str] = {"T": str(x.dtype), "TW": str(weight.dtype), "AXES": rows.axes, "RUN": run}
+        defines |= {"BATCH": vectors, "ROWS": _rows_for_a_warp(target, features, vectors), "WARPS": _WARPS}
+        defines |= {"LONG": width > _LONGEST_UNCARRIED, "BIAS?": bias is not None}
+        arguments: dict[str, Argument] = {"W": weight, **rows.arrays, "M": rows.rows}
+        if bias:
+            arguments["BIAS"], defines["TBIAS"] = bias, str(bias.dtype)
+        plan.launch("gemv/linear", defines, arguments)
+
+
+def _rows_for_a_warp(target: Target, features: int, vectors: int) -> int:
+    return 2 if not has_vector_warps(target) and features >= 2 * _WARPS * blocks_to_saturate(target) else 1
+
+
+def _add_widened_product(
+    plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef, bias: ArrayRef | None, y: ArrayRef
+) -> None:
+    """Operands of two types are multiplied as f32, which rounds neither."""
+
+    def widen(slab: ArrayRef, first: int) -> None:
+        map_elements(plan, target, "", [weight.sliced(0, first, first + slab.shape[0])], slab)
+
+    if x.dtype != dtypes.F32:
+        halves, x = x, plan.scratch(x.shape, dtypes.F32)
+        map_elements(plan, target, "", [halves], x)
+    if weight.dtype == dtypes.F32:
+        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias))
+    else:
+        add_product_in_slabs(plan, target, x, y, widen, bias)
+
+
+LINEAR = Op("linear", plan_linear, ("x", "weight", "bias"))

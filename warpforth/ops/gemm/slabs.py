@@ -1,0 +1,42 @@
+"""Multiplies by weights that must first be converted. That is done a slab of rows at a time, to bound the scratch."""
+
+import functools
+from collections.abc import Callable
+
+from warpforth.ops.common.sizing import ceil_div, has_vector_warps
+from warpforth.ops.gemm.finishing import Finishing
+from warpforth.ops.gemm.product import add_product
+from warpforth.ops.plan import ArrayRef, PlanBuilder
+from warpforth.target import Target
+
+# A GPU needs large slabs to fill its multiprocessors. On the CPU a slab should stay in the last cache.
+_SLAB_BYTES, _SLAB_BYTES_FOR_VECTOR_WARPS = 2**27, 2**23
+_ROW_STEP = 256  # the widest tile
+
+
+def add_product_in_slabs(
+    plan: PlanBuilder,
+    target: Target,
+    x: ArrayRef,
+    y: ArrayRef,
+    fill: Callable[[ArrayRef, int], None],
+    bias: ArrayRef | None = None,
+) -> None:
+    """Computes `y = x @ W.T + bias`, for `x` of `[..., M, K]` and `y` of `[..., M, N]`, with any strides.
+
+    `fill(slab, first)` adds the launch that writes the rows of W from `first` on to a contiguous slab of `x`'s type.
+    """
+    if not y.length:
+        return
+    rows, terms = y.shape[-1], x.shape[-1]
+    most_bytes = _SLAB_BYTES_FOR_VECTOR_WARPS if has_vector_warps(target) else _SLAB_BYTES
+    slabs = max(ceil_div(rows * terms * x.itemsize, most_bytes), 1)
+    step = min(ceil_div(rows, slabs * _ROW_STEP) * _ROW_STEP, rows)
+    memory, allocate = plan.scratch((step, terms), x.dtype), functools.cache(plan.scratch)
+    for first in range(0, rows, step):
+        end = min(first + step, rows)
+        slab = memory.reshaped(end - first, terms)
+        if terms:
+            fill(slab, first)
+        finishing = Finishing(bias=bias and bias.sliced(0, first, end))
+        add_product(plan, target, x, slab.transposed(), y.sliced(-1, first, end), finishing, allocate=allocate)
