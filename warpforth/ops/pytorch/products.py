@@ -35,18 +35,28 @@ def matmul_gradients(call: SavedCall, gradient: Any) -> dict[str, Any]:
 
 def linear_gradients(call: SavedCall, gradient: Any) -> dict[str, Any]:
     multiply = functools.partial(_multiply_mixed, device=call.device)
-    rows = gradient.unsqueeze(0) if gradient.ndim == 1 else gradient.flatten(0, -2)
+    rows = _rows_of(gradient)
     found = {}
     if layout := call.wanted.get("x"):
         weight = torch.as_tensor(call.values["weight"], device=gradient.device)
         found["x"] = multiply(rows, weight, layout.dtype).view(layout.shape)
     if layout := call.wanted.get("weight"):
-        x = torch.as_tensor(call.values["x"], device=gradient.device).reshape(rows.shape[0], layout.shape[1])
+        x = _rows_of(torch.as_tensor(call.values["x"], device=gradient.device))
         found["weight"] = multiply(rows.T, x, layout.dtype)
-    if layout := call.wanted.get("bias"):
-        wide = rows.to(torch.promote_types(rows.dtype, layout.dtype))
-        found["bias"] = reduce(wide, "sum", 0, device=call.device).to(layout.dtype)
+    if "bias" in call.wanted:
+        found["bias"] = bias_gradient(call, gradient)
     return found
+
+
+def bias_gradient(call: SavedCall, gradient: Any) -> Any:
+    """The sum of the gradient's rows, which is rounded only to the bias's own type."""
+    dtype = call.wanted["bias"].dtype
+    rows = _rows_of(gradient).to(torch.promote_types(gradient.dtype, dtype))
+    return reduce(rows, "sum", 0, device=call.device).to(dtype)
+
+
+def _rows_of(array: Any) -> Any:
+    return array.unsqueeze(0) if array.ndim == 1 else array.flatten(0, -2)
 
 
 def _multiply_mixed(left: Any, right: Any, dtype: Any, device: Any) -> Any:
