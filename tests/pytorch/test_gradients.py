@@ -9,7 +9,8 @@ from warpforth import ops
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
 
-from tests.pytorch.cases import CASES, Draw  # noqa: E402
+from tests.pytorch.calls import listed
+from tests.pytorch.cases import CASES, Draw
 
 _TOLERANCES = {torch.float64: 1e-12, torch.float32: 3e-5, torch.float16: 3e-3, torch.bfloat16: 2.4e-2}
 _MORE = int(os.environ.get("GRADIENT_SEEDS", "1"))  # times the usual number
@@ -18,10 +19,6 @@ each_op = pytest.mark.parametrize("name", CASES)
 
 def seeds(start, count):
     return pytest.mark.parametrize("seed", range(1000 * start, 1000 * start + count * _MORE))
-
-
-def listed(results):
-    return list(results) if isinstance(results, tuple) else [results]
 
 
 def assert_close(actual, expected, precision):

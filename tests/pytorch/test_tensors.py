@@ -65,7 +65,7 @@ def test_other_devices_are_refused():
     with pytest.raises(wf.ArgumentError, match=r"unknown device device\(type='meta'\)"):
         wf.empty(1, device=torch.device("meta"))
     with pytest.raises(wf.ArgumentError, match=r"`x` cannot be used: .*meta"):
-        ops.softmax(torch.empty(3, device="meta"))
+        ops.softmax(torch.empty(3, device="meta"), out=np.empty(3, np.float32))
 
 
 @on_a_gpu

@@ -1,5 +1,6 @@
 """Traces, which cannot hold a launch, and tensors with no memory for one."""
 
+import numpy as np
 import pytest
 
 import warpforth as wf
@@ -30,21 +31,19 @@ TRACERS = {
     "jit": torch.jit.trace,
     "export": exported,
 }
-each_launcher = pytest.mark.parametrize("function", [launched, lambda x: ops.residual_add(x, x)], ids=["kernel", "ops"])
 
 
-@each_launcher
 @pytest.mark.parametrize("tracer", TRACERS)
-def test_a_trace_raises(tracer, function):
+def test_a_trace_of_a_launch_raises(tracer):
     with pytest.raises(wf.ArgumentError, match="PyTorch is tracing"):
-        TRACERS[tracer](function, torch.ones(3))
+        TRACERS[tracer](launched, torch.ones(3))
 
 
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_an_operator_is_traced(tracer):
     double = register(DOUBLE, outputs="Y")
-    traced = TRACERS[tracer](lambda x: double(x) + 1, torch.ones(3))
-    assert traced(torch.arange(3.0)).tolist() == [1, 3, 5]
+    traced = TRACERS[tracer](lambda x: ops.residual_add(double(x), x) + 1, torch.ones(3))
+    assert traced(torch.arange(3.0)).tolist() == [1, 4, 7]
 
 
 @pytest.mark.parametrize("tracer", ["make_fx", "jit"])
@@ -54,14 +53,6 @@ def test_a_trace_of_a_replay_raises(tracer):
         DOUBLE(x, y)
     with pytest.raises(wf.ArgumentError, match="PyTorch is tracing"):
         TRACERS[tracer](lambda a: (x.copy_(a), step.replay(), y + 0)[-1], torch.ones(3))
-
-
-def test_the_compiler_runs_an_operation_between_its_graphs():
-    compiled = torch.compile(lambda x: ops.residual_add(x + 1, x) - 1, backend="aot_eager", dynamic=True)
-    assert [compiled(torch.arange(n).float()).tolist() for n in (2, 3)] == [[0, 2], [0, 2, 4]]
-    loss = compiled(torch.ones(2, requires_grad=True)).sum()
-    with pytest.raises(RuntimeError, match="has no backward"):
-        loss.backward()
 
 
 def test_the_compiler_runs_a_launch_between_its_graphs():
@@ -99,18 +90,22 @@ class Wrapper(torch.Tensor):
         raise NotImplementedError
 
 
+def read(x):
+    DOUBLE(x, np.empty(4, np.float32))
+
+
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
         (
-            lambda: ops.softmax(torch.Tensor._make_wrapper_subclass(Wrapper, (4,), (1,), storage_offset=4)),
+            lambda: read(torch.Tensor._make_wrapper_subclass(Wrapper, (4,), (1,), storage_offset=4)),
             "a Wrapper has no",
         ),
-        (lambda: ops.softmax(torch.ones(2, 4, device="meta")[1]), "on the meta device"),
+        (lambda: read(torch.ones(2, 4, device="meta")[1]), "on the meta device"),
         (lambda: ops.softmax(torch.ones(2, 4).to_sparse()), "not dense"),
-        (lambda: torch.func.functionalize(lambda x: ops.softmax(x[1]))(torch.ones(2, 4)), "`torch.func` transform"),
-        (lambda: torch.vmap(ops.softmax)(torch.ones(2, 4)), "`torch.func` transform"),
-        (lambda: torch.func.grad(lambda x: ops.reduce(x, "sum"))(torch.ones(4)), "`torch.func` transform"),
+        (lambda: torch.func.functionalize(lambda x: read(x[1]))(torch.ones(2, 4)), "`torch.func` transform"),
+        (lambda: torch.vmap(read)(torch.ones(2, 4)), "`torch.func` transform"),
+        (lambda: torch.func.grad(read)(torch.ones(4)), "`torch.func` transform"),
     ],
 )
 def test_a_tensor_with_no_memory_is_refused(attempt, message):
