@@ -95,13 +95,19 @@ def _rope(draw):
 
 def _embedding(draw):
     rows = draw.choice([1, 5, 300])
-    table, indices = draw.floats(rows, draw.size(1, 8, 100), dtype=draw.choice(FLOATS)), draw.integers(rows, *draw.leading())
+    table, indices = (
+        draw.floats(rows, draw.size(1, 8, 100), dtype=draw.choice(FLOATS)),
+        draw.integers(rows, *draw.leading()),
+    )
     return Case(functools.partial(ops.embedding, indices=indices), lambda table: table[indices], [table])
 
 
 def _cross_entropy(draw):
     leading, classes = draw.leading(), draw.choice([1, 7, 256, 3001])
-    logits, targets = draw.floats(*leading, classes, dtype=draw.choice(FLOATS), scale=3), draw.integers(classes, *leading)
+    logits, targets = (
+        draw.floats(*leading, classes, dtype=draw.choice(FLOATS), scale=3),
+        draw.integers(classes, *leading),
+    )
     ignored = draw.choice([-100, 0, classes])
     targets[draw.integers(4, *leading) == 0] = ignored
 
@@ -131,7 +137,9 @@ def _linear(draw):
     usual, terms, columns = draw.choice(FLOATS), draw.size(1, 5, 16, 70), draw.size(1, 5, 16, 70)
     types = [draw.choice(FLOATS) if draw.chance(4) else usual for _ in range(3)]
     x, weight = draw.floats(*draw.leading(), terms, dtype=types[0]), draw.floats(columns, terms, dtype=types[1])
-    return Case(ops.linear, functional.linear, [x, weight, None if draw.chance(3) else draw.floats(columns, dtype=types[2])])
+    return Case(
+        ops.linear, functional.linear, [x, weight, None if draw.chance(3) else draw.floats(columns, dtype=types[2])]
+    )
 
 
 def attended(q, k, v, *, causal=False, window=None, softcap=None, scale=None, mask=None, kv_len=None):
@@ -150,7 +158,9 @@ def attended(q, k, v, *, causal=False, window=None, softcap=None, scale=None, ma
         scores = scores if mask.dtype == torch.bool else scores + mask
     is_blind = ~seen.any(-1, keepdim=True)
     scores = scores.masked_fill(~seen, -math.inf).masked_fill(is_blind, 0)
-    return scores.softmax(-1).masked_fill(is_blind, 0) @ v, scores.logsumexp(-1).masked_fill(is_blind[..., 0], -math.inf)
+    return scores.softmax(-1).masked_fill(is_blind, 0) @ v, scores.logsumexp(-1).masked_fill(
+        is_blind[..., 0], -math.inf
+    )
 
 
 def _attention_inputs(draw, q_shape, k_shape):

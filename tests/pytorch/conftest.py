@@ -1,9 +1,11 @@
+import importlib.util
+
 import pytest
 
 
 def pytest_ignore_collect(config):
     """Importing PyTorch and Transformers would cost each worker of a run that wants neither some seconds."""
-    return "not torch" in config.option.markexpr or None
+    return "not torch" in config.option.markexpr or not importlib.util.find_spec("torch") or None
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -1,17 +1,15 @@
 """Under autocast, each op's result has the type of its counterpart's in PyTorch."""
 
 import pytest
-
-import warpforth as wf
-from warpforth import ops
-
-torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.torch
-
+import torch
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
+import warpforth as wf
 from tests.pytorch.calls import assert_same, with_gradients
+from warpforth import ops
+
+pytestmark = pytest.mark.torch
 
 # Ours, PyTorch's, and the shapes of their floats.
 PAIRS = {

@@ -5,17 +5,15 @@ import weakref
 
 import numpy as np
 import pytest
-
-import warpforth as wf
-from warpforth import ops
-
-torch = pytest.importorskip("torch")
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit.:DeprecationWarning")]
-
+import torch
 from torch.autograd import forward_ad
 from torch.utils import checkpoint
 
+import warpforth as wf
 from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, can_have_gradient, listed, sample, with_gradients
+from warpforth import ops
+
+pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit.:DeprecationWarning")]
 
 
 def each_with_one_changed(tensors, change):
@@ -76,7 +74,11 @@ def test_a_tangent_of_an_option_of_out_or_of_an_operators_input_is_refused():
     ops.softmax(x := torch.ones(4))
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(x.clone(), x)
-        for call in (lambda: ops.rmsnorm(x, x, dual[0]), lambda: ops.softmax(x, out=dual), lambda: torch.ops.warpforth.softmax(dual)):
+        for call in (
+            lambda: ops.rmsnorm(x, x, dual[0]),
+            lambda: ops.softmax(x, out=dual),
+            lambda: torch.ops.warpforth.softmax(dual),
+        ):
             with pytest.raises(wf.ArgumentError, match="forward-mode tangent"):
                 call()
 
@@ -89,7 +91,9 @@ def test_a_double_backward_raises(name):
         gradient.sum().backward()
 
 
-@pytest.mark.parametrize(("name", "theirs"), [("matmul", torch.matmul), ("linear", torch.nn.functional.linear), ("residual_add", torch.add)])
+@pytest.mark.parametrize(
+    ("name", "theirs"), [("matmul", torch.matmul), ("linear", torch.nn.functional.linear), ("residual_add", torch.add)]
+)
 def test_a_double_backward_of_a_product_or_a_sum_is_right(name, theirs):
     ours, tensors = sample(name, 2, requires_grad=True)
 

@@ -4,18 +4,16 @@ import logging
 
 import numpy as np
 import pytest
+import torch
+from torch.utils.checkpoint import checkpoint
 
 import warpforth as wf
+from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, listed, sample, with_gradients
+from tests.pytorch.cases import attended, rotated
 from tests.support import python
 from warpforth import ops
 
-torch = pytest.importorskip("torch")
 pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit.:DeprecationWarning")]
-
-from torch.utils.checkpoint import checkpoint
-
-from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, listed, sample, with_gradients
-from tests.pytorch.cases import attended, rotated
 
 
 @pytest.fixture(autouse=True)

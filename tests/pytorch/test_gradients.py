@@ -3,14 +3,13 @@
 import os
 
 import pytest
-
-from warpforth import ops
-
-torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.torch
+import torch
 
 from tests.pytorch.calls import listed
 from tests.pytorch.cases import CASES, Draw
+from warpforth import ops
+
+pytestmark = pytest.mark.torch
 
 _TOLERANCES = {torch.float64: 1e-12, torch.float32: 3e-5, torch.float16: 3e-3, torch.bfloat16: 2.4e-2}
 _MORE = int(os.environ.get("GRADIENT_SEEDS", "1"))  # times the usual number
@@ -49,7 +48,9 @@ def check(name, seed, device, home="cpu"):
     results, expected = [results[n] for n in used], [expected[n] for n in used]
     # That of `.sum()` repeats one element.
     shapes = [() if draw.chance(5) else each.shape for each in results]
-    upstream = [draw.floats(*shape, dtype=each.dtype).expand_as(each) for shape, each in zip(shapes, results, strict=True)]
+    upstream = [
+        draw.floats(*shape, dtype=each.dtype).expand_as(each) for shape, each in zip(shapes, results, strict=True)
+    ]
     found, again = (torch.autograd.grad(results, wanted, upstream, retain_graph=True) for _ in range(2))
     inputs = [exact[id(each)] for each in wanted]
     references = torch.autograd.grad(expected, inputs, [each.double() for each in upstream], materialize_grads=True)

@@ -4,18 +4,16 @@ import io
 
 import numpy as np
 import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import warpforth as wf
+from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, listed, sample, with_gradients
 from tests.support import python
 from warpforth import ops
 from warpforth.ops.definition import DEFINED
 
-torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.torch
-
-from torch.utils._python_dispatch import TorchDispatchMode
-
-from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, listed, sample, with_gradients
 
 
 class OperatorCalls(TorchDispatchMode):
@@ -62,7 +60,9 @@ def test_opcheck_passes_for_the_operator_that_stands_for_a_missing_gradient():
 def test_meta_tensors_give_the_results_shapes_and_types(name):
     function, tensors = sample(name, requires_grad=name in WITH_BACKWARD)
     on_meta = [each.detach().to("meta").requires_grad_(each.requires_grad) for each in tensors]
-    real, shaped = ([(each.shape, each.dtype) for each in with_gradients(function, given)] for given in (tensors, on_meta))
+    real, shaped = (
+        [(each.shape, each.dtype) for each in with_gradients(function, given)] for given in (tensors, on_meta)
+    )
     assert shaped == real
 
 

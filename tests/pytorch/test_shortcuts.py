@@ -3,16 +3,15 @@
 import sys
 
 import pytest
+import torch
 
 import warpforth as wf
 from benchmarks.harness import python_calls
-from warpforth import ops
-
-torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.torch
-
 from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, sample, with_gradients
+from warpforth import ops
 from warpforth.ops.pytorch import shortcuts
+
+pytestmark = pytest.mark.torch
 
 
 def is_short(call):

@@ -1,5 +1,6 @@
 """Kernels, `ops` and device arrays, with PyTorch's tensors, devices and streams."""
 
+import numpy as np
 import pytest
 
 import warpforth as wf

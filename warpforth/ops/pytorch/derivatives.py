@@ -2,16 +2,44 @@
 
 from typing import Any
 
+from warpforth.ops.gather.embedding_backward import embedding_backward
+from warpforth.ops.pointwise.binary import swiglu_backward
 from warpforth.ops.pytorch import products
 from warpforth.ops.pytorch.saved_call import Derivative, SavedCall
+from warpforth.ops.rotary.rope import rope_backward
+from warpforth.runtime.views.view import type_name
+
+_Gradients = dict[str, Any]
+_SCORE_OPTIONS = ("causal", "window", "softcap", "scale")
 
 
-def _residual_add(call: SavedCall, gradient: Any) -> dict[str, Any]:
+def _residual_add(call: SavedCall, gradient: Any) -> _Gradients:
     return {"a": gradient, "b": gradient}
+
+
+def _swiglu(call: SavedCall, gradient: Any) -> _Gradients:
+    return _named(["gate", "up"], swiglu_backward(gradient, *call.get("gate", "up"), device=call.device))
+
+
+def _rope(call: SavedCall, gradient: Any) -> _Gradients:
+    return {"x": rope_backward(gradient, **call.named("positions", "layout", "theta"))}
+
+
+def _embedding(call: SavedCall, gradient: Any) -> _Gradients:
+    table = call.wanted["table"]
+    options = {"rows": table.shape[0], "dtype": type_name(table.dtype), "device": call.device}
+    return {"table": embedding_backward(gradient, call.values["indices"], **options)}
+
+
+def _named(names: list[str], gradients: Any) -> _Gradients:
+    return dict(zip(names, gradients if isinstance(gradients, tuple) else [gradients], strict=False))
 
 
 DERIVATIVES = {
     "residual_add": Derivative(_residual_add, {"a": (), "b": ()}),
+    "swiglu": Derivative(_swiglu, dict.fromkeys(["gate", "up"], ("gate", "up"))),
+    "rope": Derivative(_rope, {"x": ("positions",)}),
+    "embedding": Derivative(_embedding, {"table": ("indices",)}),
     "matmul": Derivative(products.matmul_gradients, {"a": ("b",), "b": ("a",)}, refuses=("epilogue",)),
     "linear": Derivative(products.linear_gradients, {"x": ("weight",), "weight": ("x",), "bias": ()}),
 }
