@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from warpforth.ops.gather.embedding_backward import embedding_backward
 from warpforth.ops.pointwise.binary import swiglu_backward
 from warpforth.ops.pytorch import products
