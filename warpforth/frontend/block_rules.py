@@ -12,6 +12,7 @@ from warpforth.frontend.block_kinds import BlockKind, PartOf, PendingSum, SumLik
 from warpforth.frontend.kinds import UNKNOWN_KIND, Alternative, Kind, is_float, is_generic, is_integral
 from warpforth.ir import opcodes
 from warpforth.ir.block_tiles import (
+    MOST_BANDS,
     MOST_COLUMNS,
     ROWS_OF_A_WARPGROUP,
     BlockRole,
@@ -174,6 +175,9 @@ class BlockRules:
         if array.dtype != view.panel.element:
             complaint = f"cannot fill a panel of {view.panel.dtype} from an array of {array.dtype}"
             raise BrokenRuleError(complaint, op.args[0], help="a load copies bytes: to convert them, use `PANEL!`")
+        if op.opcode is opcodes.BAND_FILL and view.panel.bands > MOST_BANDS:
+            complaint = f"cannot fill a panel of {view.panel.bands} bands, since the most is {MOST_BANDS}"
+            raise BrokenRuleError(complaint, op.args[0])
 
     def _panel_load(self, op: Op) -> None:
         self._panel(op.args[-1], is_reserved=False)
@@ -261,7 +265,7 @@ _RULES: dict[Opcode, Callable[[BlockRules, Op], None]] = {
     **dict.fromkeys((opcodes.ROW_MAX, opcodes.ROW_SUM, opcodes.EACH), BlockRules._read),
     opcodes.PANEL: BlockRules._panel_of,
     opcodes.TRANSPOSED: BlockRules._transposed,
-    opcodes.PANEL_FILL: BlockRules._panel_fill,
+    **dict.fromkeys((opcodes.PANEL_FILL, opcodes.BAND_FILL), BlockRules._panel_fill),
     opcodes.PANEL_LOAD: BlockRules._panel_load,
     opcodes.PANEL_STORE: BlockRules._panel_store,
     opcodes.SUM_STORE: BlockRules._sum_store,

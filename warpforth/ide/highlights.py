@@ -91,8 +91,8 @@ class _Stores:
         for node in unit.graph.nodes:
             if isinstance(node, Op) and (node.opcode in opcodes.WRITES or node.opcode in _OTHER_WRITES):
                 self._stored.append(_Address(unit, node.args[-1]))
-            elif isinstance(node, Op) and node.opcode in (opcodes.PANEL_FILL, opcodes.SUM_STORE):
-                self._stored.append(_Address(unit, node.args[0] if node.opcode is opcodes.PANEL_FILL else node))
+            elif isinstance(node, Op) and node.opcode in (opcodes.PANEL_FILL, opcodes.BAND_FILL, opcodes.SUM_STORE):
+                self._stored.append(_Address(unit, node if node.opcode is opcodes.SUM_STORE else node.args[0]))
             elif isinstance(node, (Branch, Loop)):
                 bound = node.params if isinstance(node, Loop) else node.bound
                 for value, arg in zip(bound, node.inits if isinstance(node, Loop) else node.args, strict=False):

@@ -139,9 +139,10 @@ class PanelFill(NamedTuple):
 
     panel: Panel
     array: Array
+    is_band: bool = False  # if so, the first operand counts bands through all the stages, and not slots
 
     def __str__(self) -> str:
-        return f"{self.panel} {self.array}"
+        return f"{self.panel}{'.band' * self.is_band} {self.array}"
 
 
 class Instruction(NamedTuple):

@@ -12,6 +12,8 @@ MOST_COLUMNS = 256  # of a sum
 SIDE_STEP = 16  # the sides of panels and sums are multiples of this
 MOST_STAGES = 16
 MOST_WARPGROUPS = 8  # in a block
+BAND_ROWS = 16  # of the part of a panel that `X[]LOAD-BAND` fills
+MOST_BANDS = 64  # of a panel that it fills
 PANEL_ALIGNMENT = 1024  # in bytes: the period of the widest swizzle
 BARRIER_BYTES = 8
 # What `setmaxnreg` can give a thread on sm_90.
@@ -60,6 +62,10 @@ class Panel(NamedTuple):
     def element(self) -> DType:
         """The type of its elements in memory."""
         return dtypes.F32 if self.dtype == dtypes.TF32 else self.dtype
+
+    @property
+    def bands(self) -> int:
+        return self.rows // BAND_ROWS
 
     @property
     def size(self) -> int:

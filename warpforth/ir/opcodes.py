@@ -336,6 +336,8 @@ STAGE = Opcode("stage", (INT,), INT, pure=False, attribute=PipeEnd, stages=Stage
 # These two take the panel or the sum first, and then an index for each axis or, once typed, a `Window`.
 PANEL_FILL = Opcode("panel_fill", (), VOID, pure=False, attribute=Array | PanelFill, stages=WITH_SUMS)
 SUM_STORE = Opcode("sum_store", (), VOID, pure=False, attribute=Array, stages=WITH_SUMS)
+# It takes the panel, the indices and a band's number. The typer makes it a `PANEL_FILL`.
+BAND_FILL = Opcode("band_fill", (), VOID, pure=False, attribute=Array, stages=UNTYPED)
 # These take any value to store, then the row, the column and the panel. The typer gives them their attribute.
 PANEL_LOAD = Opcode("panel_load", (INT, INT, CELL), CELL, pure=False, attribute=Panel | None, stages=WITH_SUMS)
 PANEL_STORE = Opcode("panel_store", (CELL, INT, INT, CELL), VOID, pure=False, attribute=Panel | None, stages=WITH_SUMS)
@@ -358,7 +360,7 @@ TAKING_A_STAGE, PRODUCTS = (RESERVE, RECEIVE), (MULTIPLY, MULTIPLY_ADD)
 OF_AN_ELEMENT = (ELEMENT, THIS_ROW, THIS_COLUMN)
 # All the threads of a role must reach these together, with the same operands.
 ROLE_WIDE = frozenset(
-    {RESERVE, RECEIVE, SEND, RELEASE, PIPE_WAIT, PIPE_ARRIVE, PANEL_FILL, SUM_STORE}
+    {RESERVE, RECEIVE, SEND, RELEASE, PIPE_WAIT, PIPE_ARRIVE, PANEL_FILL, BAND_FILL, SUM_STORE}
     | {SUM_FILL, MULTIPLY, MULTIPLY_ADD, SETTLE, ROW_MAX, ROW_SUM, EACH, END_EACH}
 )
 

@@ -63,6 +63,8 @@ def _untyped_signature(op: Op) -> Signature:
         return [CELL] * len(op.attribute_as(Array).shape), CELL
     if opcode is opcodes.PANEL_FILL or opcode is opcodes.SUM_STORE:
         return [CELL] * (len(windows.array_of(op).shape) + 1), VOID
+    if opcode is opcodes.BAND_FILL:
+        return [CELL] * (len(op.attribute_as(Array).shape) + 2), VOID
     if opcode is opcodes.STORE:
         return [CELL] * (op.attribute_as(Access).elements + 1), VOID
     if opcode is opcodes.PRINT:

@@ -114,6 +114,14 @@ class _BlockTyper(Typer):
         window, attribute = self._window(array, old.args[1:]), PanelFill(view.panel, array)
         return self.op(old.opcode, self.value(old.args[0]), *window.operands, attribute=attribute)
 
+    def _band_fill(self, old: Op) -> Value:
+        array, panel = old.attribute_as(Array), self._kind(old.args[0], PanelView).panel
+        window = self._window(array, old.args[1:-1])
+        axis = Axis(Array(f"{panel} bands", panel.element, (panel.bands,), Space.SHARED), 0)
+        band = self.op(opcodes.BOUNDED, self._number(dtypes.I64, old.args[-1]), panel.bands, attribute=axis)
+        place = self.op(opcodes.ADD, self.op(opcodes.MUL, self.value(old.args[0]), panel.bands), band)
+        return self.op(opcodes.PANEL_FILL, place, *window.operands, attribute=PanelFill(panel, array, is_band=True))
+
     def _sum_store(self, old: Op) -> Value:
         array = old.attribute_as(Array)
         return self.op(
@@ -167,6 +175,7 @@ _RULES: dict[Opcode, Callable[[_BlockTyper, Op], Value]] = {
     opcodes.PIPE: _BlockTyper._pipe,
     **dict.fromkeys((opcodes.THIS_ROW, opcodes.THIS_COLUMN), Rewriter.rewrite_op),
     opcodes.PANEL_FILL: _BlockTyper._panel_fill,
+    opcodes.BAND_FILL: _BlockTyper._band_fill,
     opcodes.SUM_STORE: _BlockTyper._sum_store,
     opcodes.SUM_FILL: _BlockTyper._sum_fill,
     opcodes.END_EACH: _BlockTyper._end_each,

@@ -7,6 +7,7 @@ from functools import lru_cache
 from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Move
+from warpforth.ir.block_tiles import BAND_ROWS
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Value
 from warpforth.ir.opcodes import Opcode
@@ -17,15 +18,16 @@ from warpforth.words.word import ELEMENTS_AT_ONCE, Count, Need, Primitive, RawAc
 _TYPED = Access(None)
 _RAW_WORDS = Access(dtypes.U32, elements=4)
 # What follows an array's name in the names of its words.
-SUFFIXES = ("[]", "[]@", "[]!", "[]LOAD", "[]STORE")
+SUFFIXES = ("[]", "[]@", "[]!", "[]LOAD", "[]STORE", "[]LOAD-BAND")
 SUFFIX_KEYS = tuple(suffix.casefold() for suffix in SUFFIXES)
 FILLS_A_PANEL = "Starts to fill a reserved panel from this top left corner. Past an edge it gives zeros."
+FILLS_A_BAND = f"Starts to fill one band of {BAND_ROWS} rows of a reserved panel, from this top left corner."
 STORES_A_SUM = "Stores a sum at this top left corner. What lies past an edge is dropped."
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class ArrayWord(Primitive):
-    """One of the words that an array gets: `X[]`, `X[]@` and `X[]!`, and for block tiles `X[]LOAD` and `X[]STORE`."""
+    """One of the words that an array gets: `X[]`, `X[]@` and `X[]!`, and those of block tiles, such as `X[]LOAD`."""
 
     array: Array
 
@@ -52,6 +54,9 @@ def words_of(array: Array) -> list[ArrayWord]:
     def fill_panel(build: Builder, *args: Value) -> Value:
         return build.op(opcodes.PANEL_FILL, args[-1], *args[:-1], attribute=array)
 
+    def fill_band(build: Builder, *args: Value) -> Value:
+        return build.op(opcodes.BAND_FILL, args[-1], *args[:-1], attribute=array)
+
     def store_sum(build: Builder, *args: Value) -> Value:
         return build.op(opcodes.SUM_STORE, *args, attribute=array)
 
@@ -63,6 +68,9 @@ def words_of(array: Array) -> list[ArrayWord]:
     if array.has_windows:
         rows.append((f"{indices} panel --", FILLS_A_PANEL, fill_panel, [*needs, Need.BLOCK_TILE]))
         rows.append((f"sum {indices} --", STORES_A_SUM, store_sum, [Need.BLOCK_TILE, *needs]))
+        rows.append(
+            (f"{indices} band panel --", FILLS_A_BAND, fill_band, [*needs, Need.PLAIN_INTEGER, Need.BLOCK_TILE])
+        )
     return [
         ArrayWord(array.name + end, *row, pure=False, array=array) for end, row in zip(SUFFIXES, rows, strict=False)
     ]

@@ -24,11 +24,17 @@ def window(matrix, top, left, rows, columns):
     return found
 
 
-def copier(type="f16", panel=(32, 64), *, rank=2, scale=1, stages=2, loaders=1, array="", modifier="", roles=None):
+def copier(
+    type="f16", panel=(32, 64), *, rank=2, scale=1, stages=2, loaders=1, array="", modifier="", roles=None, bands=None
+):
     """A kernel whose blocks each copy the windows of X at CORNERS to OUT, with each column times `scale`."""
     rows, columns = panel
     extents = [f"E{axis}" for axis in range(rank)]
     indices = " ".join(f"I {axis} CORNERS[]@" for axis in range(rank))
+    load = f"{indices} {scale} *  stage P X[]LOAD"
+    if bands:  # the loop's limit and start
+        top = f"{indices.replace('I ', 'J ')} {scale} *  SWAP I 16 * + SWAP"
+        load = f"{bands} DO  {top}  I stage P X[]LOAD-BAND  LOOP"
     return directives(
         "kernel copier",
         "precision f32",
@@ -45,7 +51,7 @@ def copier(type="f16", panel=(32, 64), *, rank=2, scale=1, stages=2, loaders=1, 
         f"""
         COUNT 0 +DO
           LOADER IF
-            RING RESERVE {{ stage }}  {indices} {scale} *  stage P X[]LOAD  stage SEND
+            RING RESERVE {{ stage }}  {load}  stage SEND
           ELSE
             RING RECEIVE {{ stage }}
             {rows * columns} TID-X +DO
@@ -280,3 +286,24 @@ def test_workers_may_need_more_registers_than_they_start_with(device, turned):
     kernel(a, b, c, device=device)
     np.testing.assert_array_equal(c, a.astype(np.float32) @ (b.T if turned else b))
     assert assembled(kernel.ptx("sm_90"), "sm_90").registers == 128
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("columns", [80, 77])
+@pytest.mark.parametrize(("type", "panel"), [("f16", (48, 128)), ("f16", (32, 16)), ("f32", (32, 48))])
+def test_a_panel_is_filled_in_bands(check_copies, type, panel, columns):
+    check_copies(numbers((70, columns), type), CORNERS[:-1], type, panel, scale=16, bands=f"{panel[0] // 16} 0")
+
+
+@pytest.mark.parametrize(("bands", "code"), [("1 0", "unfilled-panel"), ("3 0", "out-of-bounds")])
+def test_a_band_that_is_missing_or_past_the_panel_is_a_fault(bands, code):
+    arrays = {"X": numbers((70, 80)), "CORNERS": np.zeros((1, 2), np.int64), "OUT": numbers((1, 1, 32, 64))}
+    with pytest.raises(wf.KernelFault) as fault:
+        wf.compile(copier(bands=bands))(**arrays, device="cpu")
+    assert fault.value.code == code
+
+
+def test_a_pipe_that_no_code_uses_takes_no_memory():
+    source = copier()
+    spare = source.replace("\\! grid", "\\! pipe SPARE 2 LOADER READER\n\\! panel Q f16[64,64]\n\\! grid")
+    assert spare != source and wf.compile(spare).shared_bytes == wf.compile(source).shared_bytes

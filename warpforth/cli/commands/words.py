@@ -22,6 +22,7 @@ _ARRAY_WORDS = [
 _ABOUT_ARRAY_WORDS = "Each array `X` that the header declares has these. They take one index for each dimension."
 _BLOCK_TILE_WORDS = [
     Word("X[]LOAD", "i.. panel --", arrays.FILLS_A_PANEL),
+    Word("X[]LOAD-BAND", "i.. band panel --", arrays.FILLS_A_BAND),
     Word("X[]STORE", "sum i.. --", arrays.STORES_A_SUM),
 ]
 _ABOUT_BLOCK_TILE_WORDS = "In a kernel with roles, each param or scratch array `X` of two or more dimensions has these."

@@ -82,7 +82,7 @@ def _concerns_block_tiles(parse: Parse) -> bool:
         return bool(parse.resolved)
     for key, each in parse.found.items():
         if isinstance(each, Primitive):
-            if type(each) is block_tiles.DeclaredWord or key.endswith(("[]load", "[]store")):
+            if type(each) is block_tiles.DeclaredWord or key.endswith(("[]load", "[]load-band", "[]store")):
                 return True
         elif type(each) is UserWord and each.summary and each.summary.outline:
             return True

@@ -20,7 +20,7 @@ from warpforth.text import nearest, one_of, quoted
 from warpforth.words import VOCABULARY, presence, unsupported
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
-_WINDOW = re.compile(r"(.+)\[\](?:load|store)")
+_WINDOW = re.compile(r"(.+)\[\](?:load|load-band|store)")
 _HEX_DIGITS = re.compile(r"(?=.*\d)[\dA-F]{4,16}|F{2,16}", re.ASCII | re.IGNORECASE)
 _MISSING_SPACE = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 

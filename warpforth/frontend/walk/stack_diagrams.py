@@ -45,7 +45,7 @@ _BLOCK_TILE_LETTERS: dict[type, str] = {
 _BLOCK_TILE_OPERANDS: dict[Opcode, tuple[tuple[int, str], ...]] = {
     **dict.fromkeys(opcodes.TAKING_A_STAGE, ((0, "pipe"),)),
     **dict.fromkeys((opcodes.SEND, opcodes.RELEASE, opcodes.PANEL), ((0, "stage"),)),
-    **dict.fromkeys((opcodes.TRANSPOSED, opcodes.PANEL_FILL), ((0, "panel"),)),
+    **dict.fromkeys((opcodes.TRANSPOSED, opcodes.PANEL_FILL, opcodes.BAND_FILL), ((0, "panel"),)),
     **dict.fromkeys((opcodes.PANEL_LOAD, opcodes.PANEL_STORE, opcodes.MULTIPLY), ((-1, "panel"),)),
     **dict.fromkeys((opcodes.SETTLE, opcodes.ROW_MAX, opcodes.ROW_SUM), ((0, "sum"),)),
     **dict.fromkeys((opcodes.EACH, opcodes.ELEMENT, opcodes.SUM_STORE), ((0, "sum"),)),

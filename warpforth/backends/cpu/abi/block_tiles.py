@@ -24,7 +24,7 @@ class RoleRecord(Table):
 class PanelRecord(Table):
     """How one panel of a reserved stage has been filled so far."""
 
-    is_loaded = Integer()
+    loaded_bands = Integer()  # a bit for each
     has_stores = Integer()
 
 
@@ -48,3 +48,4 @@ class BadFill(IntEnum):
     EMPTY = -1
     LOADED_TWICE = -2
     LOADED_AND_STORED = -3
+    MISSING_BAND = -4

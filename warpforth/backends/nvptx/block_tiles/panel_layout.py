@@ -17,6 +17,7 @@ _SWIZZLES = (128, 64, 32)
 
 class PanelLayout(NamedTuple):
     panel: Panel
+    whole_rows: int | None = None  # if `panel` is only a band of another
 
     @property
     def swizzle(self) -> int:
@@ -33,7 +34,8 @@ class PanelLayout(NamedTuple):
 
     @property
     def strip_bytes(self) -> int:
-        return self.panel.rows * self.swizzle
+        """From the start of one strip to that of the next."""
+        return (self.whole_rows or self.panel.rows) * self.swizzle
 
     def flips(self, down: int, across: int) -> int:
         """The bits of a place in its row that change with a move inside a strip, if the move makes no carry."""

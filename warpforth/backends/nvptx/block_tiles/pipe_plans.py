@@ -56,11 +56,11 @@ class PipePlans:
         return self._kernel.has_aligned_rows(array) and tensor_maps.is_on_chunks(array, self.index_ranges(fill)[-1])
 
     def _add_fill(self, fill: Op) -> None:
-        kernel, (panel, array) = self._kernel, fill.attribute_as(PanelFill)
+        kernel, (panel, array, is_band) = self._kernel, fill.attribute_as(PanelFill)
         pipe = self.pipe_of(panel)
         if kernel.has_map(array):
             self.mapped.add(pipe)
-            if panel.is_paired and self._can_pair:
+            if panel.is_paired and self._can_pair and not is_band:
                 self.paired.add(pipe)
         if not self.is_mapped(fill):
             self.written_by_threads.add(pipe)

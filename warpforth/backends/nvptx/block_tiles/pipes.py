@@ -19,7 +19,7 @@ from warpforth.backends.nvptx.block_tiles.role_plans import plan_roles
 from warpforth.backends.nvptx.hidden_params import TrapSite
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, Access, BarrierKind, PanelFill, Register, RegisterKind
-from warpforth.ir.block_tiles import BlockRole, Panel, Pipe, PipeEnd
+from warpforth.ir.block_tiles import BAND_ROWS, BlockRole, Panel, Pipe, PipeEnd
 from warpforth.ir.nodes import Block, Branch, Const, Exit, Node, Op, Value
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Array, Pointer, Space
@@ -226,14 +226,18 @@ class _PipeExpander(Rewriter):
         self._arrive_as_a_warp(self._shared.empty_barrier(self, pipe, slot), self._blocks(pipe))
 
     def _fill(self, old: Op, args: Sequence[Value]) -> None:
-        panel, array = old.attribute_as(PanelFill)
-        slot, window = args[0], window_of(old).mapped(self.value)
+        panel, array, is_band = old.attribute_as(PanelFill)
+        slot, window, layout = args[0], window_of(old).mapped(self.value), PanelLayout(panel)
         ranges, role = self._pipes.index_ranges(old), self._role
         registers = self._roles[role].registers or self._kernel.starting_registers
-        target = self._shared.panel(self, panel, slot)
-        copy = PanelCopy(
-            self, PanelLayout(panel), target, window, ranges, registers - self._kernel.sum_registers.get(role, 0)
-        )
+        down: Value = Const(0)  # from the panel's start, in bytes
+        if is_band:
+            slot, band = (self.op(each, slot, panel.bands) for each in (opcodes.UDIV, opcodes.UREM))
+            down = self.op(opcodes.MUL, band, BAND_ROWS * layout.swizzle)
+            layout = PanelLayout(panel._replace(rows=BAND_ROWS, is_paired=False), whole_rows=panel.rows)
+        start = self._shared.panel(self, panel, slot)
+        target = self.op(opcodes.OFFSET, start, down, type=start.type)
+        copy = PanelCopy(self, layout, target, window, ranges, registers - self._kernel.sum_registers.get(role, 0))
         # The mask tells the range analysis that the number is not negative.
         thread = self.op(opcodes.SUB, self._read(_THREAD), role.threads.start)
         thread = self.op(opcodes.AND, thread, 2 ** (len(role.threads) - 1).bit_length() - 1)
@@ -242,15 +246,14 @@ class _PipeExpander(Rewriter):
             is_aligned = tensor_maps.starts_on_a_chunk(self, window, ranges[-1])
             with when(self, is_aligned):
                 if self._kernel.has_map(array):
-                    self._ask_the_engine(copy, slot)
+                    self._ask_the_engine(copy, self._pipes.pipe_of(panel), slot)
                 else:
                     copy.by_chunks(thread, len(role.threads))
         with unless(self, is_aligned):
             copy.unaligned(thread, len(role.threads))
 
-    def _ask_the_engine(self, copy: PanelCopy, slot: Value) -> None:
+    def _ask_the_engine(self, copy: PanelCopy, pipe: Pipe, slot: Value) -> None:
         panel = copy.layout.panel
-        pipe = self._pipes.pipe_of(panel)
         with self._in_one_thread():
             barrier = self._shared.full_barrier(self, pipe, slot)
             if not self._roles[self._role].is_one_thread:

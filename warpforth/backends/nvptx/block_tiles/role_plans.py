@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth.backends.nvptx.block_tiles.kernel import TiledKernel
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Register, RegisterKind
+from warpforth.ir.attributes import PanelFill, Register, RegisterKind
 from warpforth.ir.block_tiles import MOST_REGISTERS, REGISTER_STEP, BlockRole, PipeEnd, starting_registers
 from warpforth.ir.nodes import Node, Op, walk
 from warpforth.ir.types import Pointer, Space
@@ -55,7 +55,8 @@ def _suits_one_thread(operations: Sequence[Op], is_mapped: Callable[[Op], bool])
 
     def suits(op: Op) -> bool:
         if op.opcode is opcodes.PANEL_FILL:
-            return is_mapped(op)
+            # One thread expects a stage's bytes all at once, so a band that was left out would be a deadlock.
+            return is_mapped(op) and not op.attribute_as(PanelFill).is_band
         if op.opcode in _ON_A_PIPE:
             return op.attribute_as(PipeEnd).is_sending
         if op.opcode is opcodes.STORE:

@@ -215,8 +215,8 @@ class _Follower:
                 raise self._used_after(op, held, state)
         if opcode in opcodes.TAKING_A_STAGE:
             self._require_room(op, state)
-        elif opcode is opcodes.PANEL_FILL or opcode is opcodes.PANEL_STORE:
-            self._fill(op, op.args[0 if opcode is opcodes.PANEL_FILL else -1], state)
+        elif opcode in (opcodes.PANEL_FILL, opcodes.BAND_FILL, opcodes.PANEL_STORE):
+            self._fill(op, op.args[-1 if opcode is opcodes.PANEL_STORE else 0], state)
         elif (number := state.names.get(op.args[0])) is not None:
             held = state.held[number]
             is_pending = isinstance(held.origin, Op) and held.origin.opcode in opcodes.PRODUCTS

@@ -133,6 +133,7 @@ def _explain_fill(word: str, panel: Panel, detail: int) -> _Explanation:
         return _Explanation("unfilled-panel", message, note, array=panel.name, element=detail)
     messages = {
         BadFill.EMPTY: f"{word} sends a stage whose {name} has not been filled",
+        BadFill.MISSING_BAND: f"{word} sends a stage whose {name} has a band that has not been loaded",
         BadFill.LOADED_TWICE: f"{word} fills {name} for the second time in one stage",
         BadFill.LOADED_AND_STORED: f"{word} sends a stage whose {name} has been both loaded and stored to",
     }

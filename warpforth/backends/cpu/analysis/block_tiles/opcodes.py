@@ -70,7 +70,7 @@ LAST_TO_SEND = _effect("last_to_send", (INT,), BOOL, BlockRole)
 
 # These take a `PanelRecord`. The second also takes the byte that marks each lane's element. The third takes the first
 # of those bytes, or 0 if there are none, starts the record again, and tells whether `PANEL!` has filled the panel.
-NOTE_LOAD = _effect("note_load", (INT,), VOID, Panel)
+NOTE_LOAD = _effect("note_load", (INT, INT), VOID, Panel)  # it also takes a bit for each band that is loaded
 NOTE_STORE = _effect("note_store", (INT, INT), VOID, Panel)
 CHECK_FILLED = _effect("check_filled", (INT, INT), BOOL, Panel)
 # These take a `PairRecord`, and then the hash of a window, or a key that only the other block of the pair has too.

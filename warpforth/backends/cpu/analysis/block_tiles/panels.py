@@ -1,6 +1,7 @@
 """Expands the operations that fill, read and send a stage's panels."""
 
 from contextlib import nullcontext
+from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.backends.cpu.analysis.block_tiles import opcodes as own
@@ -8,12 +9,20 @@ from warpforth.backends.cpu.analysis.block_tiles.builder import Integer, TileBui
 from warpforth.backends.cpu.analysis.block_tiles.windows import Matrix, matrix_of
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, PanelFill, Register, RegisterKind
-from warpforth.ir.block_tiles import Panel, Pipe
+from warpforth.ir.block_tiles import BAND_ROWS, Panel, Pipe
 from warpforth.ir.nodes import Const, Op, Value
 from warpforth.ir.types import Basic, Space
 
 # A fill moves bits, since a float that is loaded and stored again may change.
 _BITS = {dtype.size: dtype for dtype in (dtypes.U8, dtypes.U16, dtypes.U32)}
+_EVERY_BAND: Value = Const(-1)
+
+
+class _Rows(NamedTuple):
+    """The part of a panel that one load fills."""
+
+    top: Integer
+    height: int
 
 
 class Panels:
@@ -25,17 +34,21 @@ class Panels:
         self._shows_loads = shows_loads
 
     def fill(self, old: Op, is_first: Value, operands_hash: Value) -> None:
-        """The first warp to come packs the whole panel. If `PANEL@` reads it, all the warps copy its elements."""
-        build, panel = self._build, old.attribute_as(PanelFill).panel
+        """The first warp to come packs the panel, or its band. If `PANEL@` reads it, all the warps copy that too."""
+        build, (panel, _, is_band) = self._build, old.attribute_as(PanelFill)
         layout, slot, matrix = self._layouts[panel], build.value(old.args[0]), matrix_of(build, old)
+        part, bands = _Rows(0, panel.rows), _EVERY_BAND
+        if is_band:
+            slot, band = (build.op(each, slot, panel.bands) for each in (opcodes.UDIV, opcodes.UREM))
+            part, bands = _Rows(build.op(opcodes.MUL, band, BAND_ROWS), BAND_ROWS), build.op(opcodes.SHL, 1, band)
         with build.when(is_first):
-            build.op(own.NOTE_LOAD, build.address(layout.records, slot), attribute=panel)
-            if layout.pair_record:
+            build.op(own.NOTE_LOAD, build.address(layout.records, slot), bands, attribute=panel)
+            if layout.pair_record and not is_band:
                 window = build.op(opcodes.XOR, operands_hash, build.op(opcodes.ADDRESS_BITS, matrix.start))
                 build.op(own.NOTE_PAIRED, build.address(layout.pair_record), window, attribute=panel)
-            self._pack(panel, slot, matrix)
+            self._pack(panel, slot, matrix, part)
         if layout.has_loads or self._shows_loads:
-            self._copy(panel, slot, matrix)
+            self._copy(panel, slot, matrix, part)
 
     def access(self, old: Op) -> Value:
         """Expands `PANEL@` or `PANEL!`."""
@@ -62,7 +75,7 @@ class Panels:
                 has_stores = build.op(own.CHECK_FILLED, record, marks, attribute=panel)
                 if layout.marks:
                     with build.when(has_stores):
-                        self._pack(panel, slot, self._own_elements(panel, slot))
+                        self._pack(panel, slot, self._own_elements(panel, slot), _Rows(0, panel.rows))
 
     def check_pairs(self, pipes: list[Pipe], is_first: Value) -> None:
         """Compares what the two blocks of a pair have loaded. Only a grid whose width is even has pairs."""
@@ -92,25 +105,30 @@ class Panels:
         extents, strides = (Const(panel.rows), Const(panel.columns)), (Const(panel.columns), Const(1))
         return Matrix(self._element(panel, slot, 0, 0), panel.element, (Const(0), Const(0)), extents, strides)
 
-    def _pack(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
+    def _pack(self, panel: Panel, slot: Value, matrix: Matrix, part: _Rows) -> None:
         build, axes = self._build, list(zip(matrix.corner, matrix.extents, matrix.strides, strict=True))
         for packed in self._layouts[panel].packed:
             lines, elements = reversed(axes) if packed.is_transposed else axes
-            places = build.address(packed.stages, slot), build.op(opcodes.ADDRESS_BITS, matrix.start)
-            build.op(own.PACK_PANEL, *places, *lines, *elements, attribute=packed.packing)
+            if packed.is_transposed:
+                packing, row_bytes = packed.packing._replace(length=part.height), own.ELEMENT_BYTES
+            else:
+                packing, row_bytes = packed.packing._replace(lines=part.height), packed.packing.pitch
+            target = build.scaled(build.address(packed.stages, slot), part.top, row_bytes)
+            source = build.op(opcodes.ADDRESS_BITS, matrix.start)
+            build.op(own.PACK_PANEL, target, source, *lines, *elements, attribute=packing)
 
-    def _copy(self, panel: Panel, slot: Value, matrix: Matrix) -> None:
+    def _copy(self, panel: Panel, slot: Value, matrix: Matrix, part: _Rows) -> None:
         """Each warp loads every so many rows, and stores them if `PANEL@` reads the panel."""
         build, bits, warps = self._build, _BITS[panel.element.size], len(self._build.role.warps)
-        with build.each_run(-(-panel.rows // warps), panel.columns) as (_, turn, column):
+        with build.each_run(-(-part.height // warps), panel.columns) as (_, turn, column):
             row = build.scaled(build.warp_in_role(), turn, warps)
 
             def store(element: Integer) -> None:
                 if self._layouts[panel].has_loads:
-                    address = self._element(panel, slot, row, column)
+                    address = self._element(panel, slot, build.add(part.top, row), column)
                     build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
 
-            with build.below(row, panel.rows) if panel.rows % warps else nullcontext():
+            with build.below(row, part.height) if part.height % warps else nullcontext():
                 store(0)
                 with matrix.element_if_inside(build, row, column) as address:
                     store(build.op(opcodes.LOAD, address, attribute=Access(bits), type=Basic.INT))

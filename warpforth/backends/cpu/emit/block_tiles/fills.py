@@ -8,7 +8,7 @@ from warpforth.backends.cpu.emit.lane_loops import each_lane
 from warpforth.backends.cpu.emit.tables import ArrayRef, TableRef
 from warpforth.backends.cpu.emit.warp import Form, Rows, Warp
 from warpforth.backends.llvm.text import I1, I8, I32, I64, PTR, Code, Operand, constant
-from warpforth.ir.block_tiles import BlockRole, Panel
+from warpforth.ir.block_tiles import MOST_BANDS, BlockRole, Panel
 from warpforth.ir.nodes import Op, integer_of
 from warpforth.limits import WARP
 
@@ -21,10 +21,11 @@ def last_to_send(code: Code, role: BlockRole, senders: Operand) -> Operand:
     return code.compare("eq", count, 0)
 
 
-def note_load(warp: Warp, op: Op, address: Operand) -> None:
-    record = TableRef(warp.code, address)
-    _fault_if(warp, op, record.is_set(PanelRecord.is_loaded), BadFill.LOADED_TWICE)
-    record[PanelRecord.is_loaded] = 1
+def note_load(warp: Warp, op: Op, address: Operand, bands: Operand) -> None:
+    code, record = warp.code, TableRef(warp.code, address)
+    loaded = record[PanelRecord.loaded_bands]
+    _fault_if(warp, op, code.compare("ne", code.binary("and", loaded, bands), 0), BadFill.LOADED_TWICE)
+    record[PanelRecord.loaded_bands] = code.binary("or", loaded, bands)
 
 
 def note_store(warp: Warp, records: Form, marks: Form) -> None:
@@ -44,9 +45,12 @@ def note_store(warp: Warp, records: Form, marks: Form) -> None:
 def check_filled(warp: Warp, op: Op, address: Operand, marks: Operand) -> Operand:
     """Checks a panel that is being sent, and clears its record and its marks for the next lap."""
     code, record, panel = warp.code, TableRef(warp.code, address), op.attribute_as(Panel)
-    is_loaded, has_stores = map(record.is_set, (PanelRecord.is_loaded, PanelRecord.has_stores))
+    is_loaded, has_stores = map(record.is_set, (PanelRecord.loaded_bands, PanelRecord.has_stores))
     _fault_if(warp, op, code.binary("xor", code.binary("or", is_loaded, has_stores), True), BadFill.EMPTY)
-    record[PanelRecord.is_loaded] = 0
+    unloaded = code.binary("xor", record[PanelRecord.loaded_bands], -1)
+    missing = code.binary("shl", unloaded, MOST_BANDS - min(panel.bands, MOST_BANDS))
+    _fault_if(warp, op, code.binary("and", is_loaded, code.compare("ne", missing, 0)), BadFill.MISSING_BAND)
+    record[PanelRecord.loaded_bands] = 0
     if integer_of(op.args[1]) == 0:
         return has_stores
     with code.when(has_stores):

@@ -35,7 +35,7 @@ class BlockTiles:
             case own.LAST_TO_SEND:
                 return fills.last_to_send(code, op.attribute_as(BlockRole), self._pointer(args[0]))
             case own.NOTE_LOAD:
-                fills.note_load(warp, op, self._pointer(args[0]))
+                fills.note_load(warp, op, self._pointer(args[0]), self._scalar(args[1]))
             case own.NOTE_STORE:
                 fills.note_store(warp, *args)
             case own.CHECK_FILLED:
