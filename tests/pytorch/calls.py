@@ -32,7 +32,10 @@ CALLS = {
         lambda *tensors: ops.conv2d(*tensors, stride=(1, 2), padding=1),
         lambda n: _floats((n, 2, n + 4, 3 * n), (n + 1, 2, 3, 3), (n + 1,)),
     ),
-    "cross_entropy": (lambda *a: ops.cross_entropy(*a), lambda n: [*_floats((n, n + 1, 3 * n)), torch.randint(n, (n, n + 1))]),
+    "cross_entropy": (
+        lambda *a: ops.cross_entropy(*a),
+        lambda n: [*_floats((n, n + 1, 3 * n)), torch.randint(n, (n, n + 1))],
+    ),
     "elementwise": (lambda a, b: ops.elementwise("F* F+", a, b, 0.5), lambda n: _floats((n, 1), (n + 1,))),
     "embedding": (ops.embedding, lambda n: [*_floats((3 * n, n + 2)), torch.randint(n, (n, n + 1))]),
     "fft": (ops.fft, lambda n: [torch.rand(n, 2 ** min(n, 6), dtype=torch.complex64)]),

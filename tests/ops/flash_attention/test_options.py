@@ -1,11 +1,12 @@
-"""Seeded calls that mix attention's options, types, shapes and strides, in the kernels for many rows."""
+"""Attention's options in the kernels for many rows, mostly by seeded calls that mix them with types and strides."""
 
 import numpy as np
 import pytest
 
-from tests.ops.conftest import BF16, poisoned, random
+import warpforth as wf
+from tests.ops.conftest import BF16, assert_lean, gpu_kernels, poisoned, random
 from tests.ops.flash_attention import oracle
-from tests.ops.support import strided
+from tests.ops.support import H100, plan_of, strided
 from warpforth import ops
 
 
@@ -46,7 +47,7 @@ def _check(operation, reference, arrays, options, tuning, rng, device):
     oracle.assert_matches(actual, expected)
 
 
-@pytest.mark.sampled(one_in=16)
+@pytest.mark.sampled(one_in=23)
 @pytest.mark.parametrize("seed", range(16))
 def test_a_batch(tile_device, seed):
     rng = np.random.default_rng([seed, 1])
@@ -75,7 +76,7 @@ def test_a_batch(tile_device, seed):
     _check(ops.attention, oracle.attention, [q, k, v], options, tuning, rng, tile_device)
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sampled(one_in=7)
 @pytest.mark.parametrize("seed", range(6))
 def test_packed_sequences(tile_device, seed):
     rng = np.random.default_rng([seed, 2])
@@ -95,3 +96,89 @@ def test_packed_sequences(tile_device, seed):
         each[: starts[0]] = each[starts[-1] :] = np.nan
     arrays = [q, k, v, q_starts, k_starts]
     _check(ops.attention_packed, oracle.attention_packed, arrays, options, tuning, rng, tile_device)
+
+
+def test_a_models_views_are_not_copied():
+    q, k, v = np.zeros((2, 300, 3, 4, 64), np.float16).transpose(2, 0, 3, 1, 4)
+    out = np.zeros((2, 200, 4, 64), np.float16).swapaxes(1, 2)
+    mask = np.broadcast_to(np.ones((2, 1, 1, 250), bool), (2, 4, 200, 250))
+    batch = plan_of(H100, ops.attention, q[:, :, :200], k[:, :2, :250], v[:, :2, :250], mask=mask, out=out)
+    starts = np.int32([0, 300])
+    packed = plan_of(H100, ops.attention_packed, *(each[0].swapaxes(0, 1) for each in (q, k, v)), starts, starts)
+    assert (batch.copies, batch.scratch, packed.copies, packed.scratch) == ((), (), (), ())
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("tensor_cores", [False, None])
+def test_a_window_skips_the_keys_that_it_hides(tensor_cores):
+    q, k = random(1, 2, 512, 4), random(1, 1, 512, 4)
+    with ops.sanitized() as launches:
+        ops.attention(q, k, k.copy(), causal=True, window=32, tile_q=64, tile_kv=32, tensor_cores=tensor_cores)
+    # A block's 64 rows see 95 keys between them, which are three tiles.
+    assert 0 < launches[0].counts.arrays["KEYS"].loads <= q.size // 64 * 96
+
+
+@pytest.mark.sampled(one_in=7)
+@pytest.mark.parametrize("tensor_cores", [False, True])
+def test_only_minus_infinity_in_a_mask_hides_a_key(tile_device, tensor_cores):
+    q, k, v = random(3, 1, 1, 40, 16, dtype=np.float16)
+    mask = np.zeros((40, 40), np.float32)
+    mask[0], mask[1], mask[2, 5:] = -np.inf, np.finfo(np.float32).min, np.finfo(np.float32).min
+    actual = ops.attention(q, k, v, mask=mask, return_lse=True, tensor_cores=tensor_cores, device=tile_device)
+    oracle.assert_matches(actual, oracle.attention(q, k, v, mask=np.where(mask == -np.inf, mask, mask.clip(-2e38))))
+
+
+@pytest.mark.sweep
+def test_the_log_sum_exp_of_huge_scores(tile_device):
+    q, k, v = random(3, 1, 1, 40, 16, dtype=np.float16)
+    actual = ops.attention(q, k, v, scale=3e8, return_lse=True, device=tile_device)
+    oracle.assert_matches(actual, oracle.attention(q, k, v, scale=3e8))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("tensor_cores", [False, True])
+@pytest.mark.parametrize(("keys", "features", "value_features"), [(0, 8, 8), (5, 0, 8), (5, 8, 0)])
+def test_sizes_of_zero(tile_device, keys, features, value_features, tensor_cores):
+    shapes = (20, features), (keys, features), (keys, value_features)
+    arrays = [random(1, 1, *shape, dtype=np.float16) for shape in shapes]
+    actual = ops.attention(*arrays, return_lse=True, tensor_cores=tensor_cores, device=tile_device)
+    oracle.assert_matches(actual, oracle.attention(*arrays))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("tensor_cores", [False, True])
+def test_an_empty_pool_of_pages(tile_device, tensor_cores):
+    q, pool = random(1, 1, 20, 8, dtype=np.float16), np.zeros((0, 1, 16, 8), np.float16)
+    options = {"kv_len": 0, "block_table": np.int32([[0]]), "tensor_cores": tensor_cores}
+    out, lse = ops.attention(q, pool, pool, **options, return_lse=True, device=tile_device)
+    assert not out.any() and (lse == -np.inf).all()
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("page_size", [16, 128])
+def test_the_sanitizer_sees_no_load_of_an_unused_slot(page_size):
+    q, k = random(1, 1, 20, 8), random(1, 1, 11, 8)
+    pool = wf.empty((2, 1, page_size, 8), "f32", "cpu")
+    pool[1:, :, :11].copy_from(k)
+    with ops.sanitized() as launches:
+        out, lse = ops.attention(q, pool, pool, kv_len=11, block_table=np.int32([[1]]), return_lse=True)
+    assert [str(finding) for launch in launches for finding in launch.findings] == []
+    oracle.assert_matches((out, lse), oracle.attention(q, k, k))
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+@pytest.mark.parametrize("option", ["window", "softcap", "padding", "bools", "floats", "pages", "packed"])
+def test_no_option_spills_on_sm_90(option):
+    q = np.zeros((1, 8, 4096, 128), BF16)
+    pool, starts = q.reshape(256, 8, 16, 128), np.int32([0, 4096])
+    operation, arrays, options = {
+        "window": (ops.attention, (q, q, q), {"causal": True, "window": 512, "return_lse": True}),
+        "softcap": (ops.attention, (q, q, q), {"causal": True, "softcap": 30}),
+        "padding": (ops.attention, (q, q, q), {"mask": np.ones(4096, bool)}),
+        "bools": (ops.attention, (q, q, q), {"mask": np.empty((4096, 4096), bool)}),
+        "floats": (ops.attention, (q, q, q), {"mask": np.empty((4096, 4096), BF16)}),
+        "pages": (ops.attention, (q, pool, pool), {"kv_len": 4096, "block_table": np.zeros((1, 256), np.int32)}),
+        "packed": (ops.attention_packed, (*[q.reshape(4096, 8, 128)] * 3, starts, starts), {"causal": True}),
+    }[option]
+    assert_lean(gpu_kernels(operation, *arrays, **options), "sm_90a")

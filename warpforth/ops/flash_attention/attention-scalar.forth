@@ -11,6 +11,7 @@
 \! const DV D
 \! const CAUSAL TRUE
 \! const LONG FALSE -- whether the sums are long enough to need compensation
+\! const PAGE-SIZE 1
 \! const WIDTH 1 -- the elements in one load of global memory, up to 4
 \! const RUN 4 -- elements that a thread takes at once from a row in shared memory
 \! const TILE-Q 64
@@ -134,7 +135,7 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
 \ Where a key lies in KEYS and VALUES, and whether it is there.
 : place-of { key -- page slot flag }
   TABLE? IF
-    key >U32 SLOTS 1 MAX /MOD { slot index }
+    key >U32 PAGE-SIZE /MOD { slot index }
     key end-key < IF  entry index TABLE[]@  ELSE  -1  THEN  slot  OVER POOL U<
   ELSE
     entry key  key end-key <

@@ -18,6 +18,9 @@
 \! const STAGES 2
 \! const MASK-STAGES 1
 \! const TILE-KV 64
+\! const PAGE-SIZE 1
+\! const LOAD-ROWS TILE-KV -- the keys that one load fetches: a tile, a band of 16, or 0 if each must be looked up
+\! const GATHERS-LAST FALSE -- whether to look up each key of the last tile, so as to read no unused slot of a page
 \! const SPAN 32 -- the tiles from one carry to the next
 \! const TILE-Q GROUPS 64 *
 \! const FEATURES D 1 MAX 16 CEIL/ 16 *
@@ -100,7 +103,7 @@
 
 : is-masked ( -- flag )     MASK? STAGED-MASK? OR ;
 : skips-keys ( -- flag )    WINDOW? Q-STARTS? OR ;  \ whether a row's keys may start past key 0
-: hides-keys ( -- flag )    CAUSAL is-masked OR Q-STARTS? OR ;
+: hides-keys ( -- flag )    CAUSAL is-masked OR Q-STARTS? OR TABLE? OR ;
 : scores-early ( -- flag )  SOFTCAP? ADDS-MASK OR ;  \ whether the scale cannot wait for the exponent's FMA
 : reach ( -- n )            WINDOW? IF  WINDOW  ELSE  0  THEN ;
 
@@ -142,15 +145,14 @@ keys-seen-by  VALUE most  VALUE all-from
 keys-seen-by  VALUE all-to  VALUE least
 
 \ The last tile ends at `most`, so nothing past it is ever read. The first may therefore start below key 0, where loads
-\ give zeros. With pages, tiles keep in step with them instead.
-least  TABLE? IF  most TILE-KV CEIL/ TILE-KV *  ELSE  most  THEN  TILE-KV SPLIT-TILES  VALUE tiles  VALUE first-key
+\ give zeros. Pages and the copies of a mask need tiles that start at multiples of their length instead.
+least  most TABLE? STAGED-MASK? OR IF  TILE-KV CEIL/ TILE-KV *  THEN  TILE-KV SPLIT-TILES
+VALUE tiles  VALUE first-key
 
-\ The first step has a mask, and then come those that need none, up to `unmasked`. So the steps begin at the last tile
-\ that a window cuts, and go round.
+\ The first step's tile may be cut by the ends of the rows' runs. Then, up to `uncut`, come those that every row sees
+\ whole. So the steps begin at the last tile that a window cuts, and go round.
 skips-keys IF  all-from first-key - TILE-KV CEIL/ tiles MIN 1- 0 MAX  ELSE  0  THEN VALUE first-tile
-all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores-early OR SELECT VALUE clear-steps
-
-: unmasked ( -- step )  is-masked IF  0  ELSE  clear-steps  THEN ;
+all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores-early OR SELECT VALUE uncut
 
 : key-of { step -- key }
   step  skips-keys IF  first-tile +  DUP tiles -  OVER tiles < SELECT  THEN  TILE-KV * first-key + >I32 ;
@@ -159,56 +161,61 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
 
 \ Where a key lies in KEYS and VALUES, and whether it is there.
 : place-of { key -- page slot flag }
-  key >U32 filled <
+  key >U32 filled < { is-filled }
   TABLE? IF
-    key >U32 SLOTS 1 MAX /MOD { is-filled slot index }
+    key >U32 PAGE-SIZE /MOD { slot index }
     is-filled IF  entry index TABLE[]@  ELSE  -1  THEN  slot  OVER POOL U<
   ELSE
-    entry key ROT
+    entry key is-filled
   THEN ;
 
-\ The same for a tile, and whether one load can fetch it.
-: window-of { key -- page slot flag }
-  TABLE? IF
-    key place-of  OVER TILE-KV + SLOTS <= AND  key TILE-KV + filled <= AND
-  ELSE
-    entry key TRUE
-  THEN ;
+\ Where to load from, for a key and those after it in its page. If it is not there, the load gives zeros.
+: corner-of { key -- page slot }
+  TABLE? IF  key place-of 0= IF  2DROP 0 SLOTS  THEN  ELSE  entry key  THEN ;
 
-\ The loader's four warps take rows in turn, and their lanes take neighbouring features.
+\ If pages are shorter than a tile, each lane looks up that of one band.
+: load-keys { first panel -- }
+  LOAD-ROWS TILE-KV = IF  first corner-of kv-head SWAP 0 panel KEYS[]LOAD EXIT  THEN
+  first LANE 16 * + corner-of { pages slots }
+  TILE-KV 16 / 0 DO  pages I SHFL kv-head slots I SHFL 0  I panel KEYS[]LOAD-BAND  LOOP ;
+
+: load-values { first panel -- }
+  LOAD-ROWS TILE-KV = IF  first corner-of kv-head SWAP 0 panel VALUES[]LOAD EXIT  THEN
+  first LANE 16 * + corner-of { pages slots }
+  TILE-KV 16 / 0 DO  pages I SHFL kv-head slots I SHFL 0  I panel VALUES[]LOAD-BAND  LOOP ;
+
+\ The loader's four warps take turns, each with 32 neighbouring features of one key.
 : gather-keys { first panel -- }
-  TILE-KV WARP-ID +DO
-    first I + place-of { page slot is-there }
-    FEATURES LANE +DO
-      is-there I D < AND IF  page kv-head slot I KEYS[]@  ELSE  0.0  THEN  J I panel PANEL!
-    32 +LOOP
+  TILE-KV FEATURES 32 CEIL/ *  WARP-ID +DO
+    I FEATURES 32 CEIL/ /MOD  SWAP 32 * LANE + { row feature }
+    first row + place-of  feature D < AND IF  kv-head SWAP feature KEYS[]@  ELSE  2DROP 0.0  THEN
+    feature FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
   4 +LOOP ;
 
 : gather-values { first panel is-retry -- }
-  TILE-KV WARP-ID +DO
-    first I + place-of { page slot is-there }
-    V-FEATURES 0 DO  I LANE + { feature }
-      is-there feature DV < AND IF  page kv-head slot feature VALUES[]@  ELSE  0.0  THEN
-      is-retry IF  first J + I MADE-FINITE  THEN
-      feature V-FEATURES < IF  J feature panel PANEL!  ELSE  DROP  THEN
-    32 +LOOP
+  TILE-KV V-FEATURES 32 CEIL/ *  WARP-ID +DO
+    I V-FEATURES 32 CEIL/ /MOD  SWAP 32 *  DUP LANE + { row column feature }
+    first row + place-of  feature DV < AND IF  kv-head SWAP feature VALUES[]@  ELSE  2DROP 0.0  THEN
+    is-retry IF  first row + column MADE-FINITE  THEN
+    feature V-FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
   4 +LOOP ;
 
 : send-queries ( -- )  Q-PIPE RESERVE { stage }  entry head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
 
+: needs-gathering { key -- flag }  LOAD-ROWS 0=  GATHERS-LAST key TILE-KV + filled > AND  OR ;
+
 : send-keys { key -- }
   K-PIPE RESERVE { stage }
-  key window-of { page slot is-whole }
-  is-whole IF  page kv-head slot 0 stage K-TILE KEYS[]LOAD  ELSE  key stage K-TILE gather-keys  THEN
+  key stage K-TILE  key needs-gathering IF  gather-keys  ELSE  load-keys  THEN
   stage SEND ;
 
+\ Clearing the key's low bits changes nothing, but shows the compiler that the copy is aligned.
 : send-mask { key -- }
-  MASK-PIPE RESERVE { stage }  entry head first-row key stage MASK-TILE STAGED-MASK[]LOAD  stage SEND ;
+  MASK-PIPE RESERVE { stage }  entry head first-row key -32 AND stage MASK-TILE STAGED-MASK[]LOAD  stage SEND ;
 
 : send-values { key is-retry -- }
   V-PIPE RESERVE { stage }
-  key window-of is-retry 0= AND { page slot is-whole }
-  is-whole IF  page kv-head slot 0 stage V-TILE VALUES[]LOAD  ELSE  key stage V-TILE is-retry gather-values  THEN
+  key stage V-TILE  key needs-gathering is-retry OR IF  is-retry gather-values  ELSE  load-values  THEN
   stage SEND ;
 
 : fetch { is-retry -- }
@@ -218,7 +225,7 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
     I key-of { key }
     key send-keys
     STAGED-MASK? IF  key send-mask  THEN
-    key  hides-keys is-retry AND  I 0= I unmasked >= OR  AND  send-values
+    key  hides-keys is-retry AND  I 0= I uncut >= OR is-masked OR  AND  send-values
   LOOP ;
 
 \ The workers
@@ -233,14 +240,17 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
 : mask-at { n key -- x }
   key >U32 CAPACITY < IF  entry head  SAME-MASK IF 0 ELSE n row-at THEN  key MASK[]@  ELSE  0  THEN ;
 
-: hide { products key -- scores }
+\ Hides the keys that are outside each row's run. A score must have the scale's sign by then.
+: cut { products key -- scores }
   0 TILE-Q 1 SUM-FILL EACH  DROP THIS-ROW run-of DROP  ENDEACH { firsts }
   firsts EACH  DROP THIS-ROW run-of NIP  ENDEACH { ends }
   products EACH
-    scored
-    MASK? IF  THIS-ROW key THIS-COLUMN + mask-at WITH-MASK  THEN
-    key THIS-COLUMN +  skips-keys IF firsts ELEMENT ELSE 0 THEN  ends ELEMENT IS-AMONG SHOWN
-  ENDEACH
+    scored  key THIS-COLUMN +  skips-keys IF firsts ELEMENT ELSE 0 THEN  ends ELEMENT IS-AMONG SHOWN
+  ENDEACH ;
+
+: scores-of { products n is-cut -- scores }
+  products  is-cut IF  n key-of cut  ELSE  scores-early IF  EACH scored ENDEACH  THEN THEN
+  MASK? IF  EACH  THIS-ROW n key-of THIS-COLUMN + mask-at WITH-MASK  ENDEACH  THEN
   STAGED-MASK? IF
     MASK-PIPE RECEIVE { stage }
     EACH  THIS-ROW THIS-COLUMN stage MASK-TILE PANEL@ WITH-MASK  ENDEACH
@@ -266,20 +276,19 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
 : finish ( sum stage -- sum )  SWAP SETTLE SWAP RELEASE ;
 
 : first-step { sums tops totals q n -- sums' weights tops' totals' }
-  q start-scores finish  n key-of hide  tops totals softmax { weights new-tops new-totals factors }
+  q start-scores finish  n TRUE scores-of  tops totals softmax { weights new-tops new-totals factors }
   sums factors rescale  weights new-tops new-totals ;
 
 \ Scores a tile's keys, and adds the values of the tile before it. The softmax runs while they are added.
-: step { sums weights tops totals q n has-mask -- sums' weights' tops' totals' }
+: step { sums weights tops totals q n is-cut -- sums' weights' tops' totals' }
   q start-scores  sums weights start-sums  2SWAP finish
-  has-mask IF  n key-of hide  ELSE  scores-early IF  EACH scored ENDEACH  THEN THEN
-  tops totals softmax { new-weights new-tops new-totals factors }
+  n is-cut scores-of  tops totals softmax { new-weights new-tops new-totals factors }
   finish factors rescale  new-weights new-tops new-totals ;
 
 : attend { sums tops totals q from to -- sums' tops' totals' }
   sums tops totals q from first-step
-  is-masked 0= IF  unmasked to MIN  from 1+ +DO  q I FALSE step  LOOP  THEN
-  to  unmasked from 1+ MAX +DO  q I TRUE step  LOOP
+  uncut to MIN  from 1+ +DO  q I FALSE step  LOOP
+  to  uncut from 1+ MAX +DO  q I TRUE step  LOOP
   2>R start-sums finish 2R> ;
 
 : no-keys ( -- sums tops totals )

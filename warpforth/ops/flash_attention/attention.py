@@ -142,7 +142,7 @@ def _launch(
         raise BadArgumentError("tensor_cores", "needs float16 or bfloat16, and on a GPU sm_80 or later")
     if not (lse or out).length:
         check_tables_on_host(plan, call)
-    elif not call.q_starts and decoding.suits(target, call, options):
+    elif not call.q_starts and (decoding.suits(target, call, options) or not prefill.suits(target, call, options)):
         check_tables_on_host(plan, call)
         decoding.launch(plan, target, call, out, lse, options)
     else:

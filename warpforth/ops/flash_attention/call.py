@@ -61,10 +61,12 @@ class Call(NamedTuple):
     def defines(self) -> Defines:
         """What a kernel is compiled for: `T`, `D`, `DV`, `CAUSAL`, and for the arrays that the call has, their types.
 
-        With a mask, the hook `WITH-MASK` is `SHOWN` or `BIASED`.
+        With a table there is `PAGE-SIZE`, and with a mask the hook `WITH-MASK` is `SHOWN` or `BIASED`.
         """
         typed = {"T": self.q, "LENGTH": self.lengths, "M": self.mask, "PAGE": self.table, "START": self.q_starts}
         defines: dict[str, int | str] = {name: str(array.dtype) for name, array in typed.items() if array}
+        if self.table:
+            defines["PAGE-SIZE"] = max(self.k.shape[2], 1)
         if self.mask:
             defines["WITH-MASK"] = "BIASED" if self.adds_mask else "SHOWN"
         return defines | {"D": self.q.shape[3], "DV": self.v.shape[3], "CAUSAL": self.causal}

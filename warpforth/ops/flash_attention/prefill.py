@@ -3,6 +3,7 @@
 import math
 
 from warpforth import dtypes
+from warpforth.ir.block_tiles import BAND_ROWS
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps, vector_width
 from warpforth.ops.definition import Options
 from warpforth.ops.flash_attention.call import Call
@@ -10,10 +11,17 @@ from warpforth.ops.flash_attention.combining import combine
 from warpforth.ops.flash_attention.problem import Problem, padded
 from warpforth.ops.flash_attention.tiling import IN_BLOCK_TILES, LARGEST_TILE, choose_splits, choose_tiling
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
-from warpforth.target import Target
+from warpforth.target import Feature, Target
 
 # Panels hold neither of these. A mask of f64 is never staged, but the kernel's panel needs a type of its kind.
 _STAGED_TYPES: dict[object, dtypes.DType] = {dtypes.BOOL: dtypes.U8, dtypes.F64: dtypes.F32}
+
+
+def suits(target: Target, call: Call, options: Options) -> bool:
+    """Small pages would leave a GPU's tensor cores waiting for the loader. The decoding kernels gather them faster."""
+    is_tuned = options["tensor_cores"] is not None or options["tile_q"] or options["tile_kv"]
+    has_small_pages = call.table and call.k.shape[2] % BAND_ROWS and call.k.length and call.v.length
+    return bool(is_tuned) or not (has_small_pages and call.q.itemsize == 2 and Feature.TENSOR_CORES in target.features)
 
 
 def launch(
@@ -83,7 +91,8 @@ def _problem(target: Target, call: Call, shape: tuple[int, int, int], mask: Arra
         element_bytes=call.q.itemsize,
         width=vector_width(math.gcd(features, value_features), call.q, call.k, call.v),
         sees_prefix=not (call.window or mask or call.q_starts),
-        is_costly=bool(mask or call.softcap or call.table),
+        is_costly=bool(mask or call.softcap),
+        page_size=(call.k.shape[2] if call.k.shape[0] * call.k.shape[2] else 1) if call.table else None,
         staged_mask_bytes=mask.itemsize if mask and _is_worth_staging(target, mask) else 0,
     )
 

@@ -19,7 +19,8 @@ class Problem(NamedTuple):
     element_bytes: int
     width: int  # the most features that one access may take
     sees_prefix: bool = True  # whether a row that sees a key sees all those before it
-    is_costly: bool = False  # whether it has a mask, a soft cap or pages
+    is_costly: bool = False  # whether it has a mask or a soft cap
+    page_size: int | None = None  # if it has pages. It is 1 if there are none to load from
     staged_mask_bytes: int = 0  # in an element of the mask, if the loader is to send it in tiles
 
     @property

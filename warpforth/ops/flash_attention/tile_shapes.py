@@ -8,7 +8,7 @@ from warpforth.ops.flash_attention.problem import Problem, padded
 from warpforth.target import Feature, Target
 
 _FEWEST_KEYS, _MOST_KEYS = 32, 128  # in a tile, unless the caller or the target's limits say otherwise
-_SHORT_CACHE, _NARROW_HEAD = 256, 64  # in keys, and in features
+_SHORT_CACHE, _SHORT_RUN, _NARROW_HEAD = 256, 1024, 64  # in keys, and the last in features
 # A worker's registers, by the workers' warpgroups. With `wgmma` the loader gives up most of its own.
 _REGISTERS = {1: 255, 2: 168}
 _REGISTERS_WITH_WARPGROUPS = {1: 255, 2: 240, 3: 160}
@@ -34,7 +34,9 @@ def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
     is_short = problem.capacity <= _SHORT_CACHE
     keys = _FEWEST_KEYS if problem.capacity <= _FEWEST_KEYS else _MOST_KEYS
     if has_vector_warps(target):
-        return 1, keys
+        # Both ends of a run cut a tile, so a short run would leave much of two long ones unused.
+        is_cut = not problem.sees_prefix and problem.capacity <= _SHORT_RUN
+        return 1, min(keys, _MOST_KEYS // 2) if is_cut else keys
     if is_short or Feature.WARPGROUPS not in target.features or problem.element_bytes > 2:
         keys = min(keys, _MOST_KEYS // 2)
     if is_short and max(problem.features, problem.value_features) <= _NARROW_HEAD:

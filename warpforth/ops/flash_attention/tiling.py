@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from warpforth.ir.block_tiles import ROWS_OF_A_WARPGROUP
+from warpforth.ir.block_tiles import BAND_ROWS, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, blocks_to_saturate, ceil_div, has_vector_warps
 from warpforth.ops.definition import Options
 from warpforth.ops.flash_attention import tile_shapes
@@ -46,9 +46,10 @@ def choose_tiling(target: Target, problem: Problem, options: Options) -> Tiling:
 
 
 def _suits_f32_tiles(target: Target, problem: Problem) -> bool:
-    """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads serve unaligned rows."""
+    """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads unaligned rows and odd pages."""
     is_long = min(problem.rows, problem.capacity) >= _SHORTEST_IN_F32_TILES
-    return has_vector_warps(target) or (Feature.TILES in target.features and problem.has_aligned_rows and is_long)
+    has_fast_loads = problem.has_aligned_rows and (problem.page_size or 0) % BAND_ROWS == 0
+    return has_vector_warps(target) or (Feature.TILES in target.features and has_fast_loads and is_long)
 
 
 def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int | None) -> int:
@@ -78,10 +79,20 @@ def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int
         "TILE-KV": shape.keys,
         "STAGES": shape.stages,
         "MASK-STAGES": shape.mask_stages if problem.staged_mask_bytes else 1,
+        "LOAD-ROWS": _rows_of_a_load(problem, shape.keys),
+        # An unused slot may never have been written, and the sanitizer would report its load.
+        "GATHERS-LAST": problem.page_size is not None and has_vector_warps(target),
         "SPAN": _SPANS[problem.element_bytes] // shape.keys,
         "ROUGH-TANH": uses_tensor_cores,
     }
     return Tiling(IN_BLOCK_TILES, shape.rows, defines, most_uncarried, stages_mask=problem.staged_mask_bytes > 0)
+
+
+def _rows_of_a_load(problem: Problem, tile_kv: int) -> int:
+    """The keys that lie side by side, as `LOAD-ROWS` counts them."""
+    if problem.page_size is None or problem.page_size % tile_kv == 0:
+        return tile_kv
+    return 0 if problem.page_size % BAND_ROWS else BAND_ROWS
 
 
 def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
