@@ -66,13 +66,13 @@ def _packed(bench: Bench) -> Case:
     starts = [0, *itertools.accumulate(bench.length * each // 13 for each in (13, 1, 7, 2, 11, 3, 5, 10))]
     heads = _heads(bench, 1, starts[-1])
     on_device = torch.tensor(starts, dtype=torch.int32, device=bench.device)
-    packed = [each[0].transpose(0, 1) for each in heads]
+    q, k, v = (each[0].transpose(0, 1) for each in heads)
 
     def peer() -> torch.Tensor:
         sequences = ([each[:, :, first:end] for each in heads] for first, end in itertools.pairwise(starts))
         return torch.cat([_attend(*each, is_causal=True)[0].transpose(0, 1) for each in sequences])
 
-    return Case("attention, packed", lambda: ops.attention_packed(*packed, on_device, on_device, causal=True), peer)
+    return Case("attention, packed", lambda: ops.attention_packed(q, k, v, on_device, on_device, causal=True), peer)
 
 
 def _paged(bench: Bench) -> Case:
