@@ -8,7 +8,7 @@ from tests.ops.flash_attention import test_attention
 from tests.ops.normalization import test_batch_norm, test_last_axis
 from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu
 from warpforth import ops
-from warpforth.ops.flash_attention import tiling
+from warpforth.ops.flash_attention import decoding
 from warpforth.ops.normalization import last_axis
 
 
@@ -102,7 +102,7 @@ def test_attention_over_many_keys(path):
 
 
 def test_carried_sums_in_splits_of_which_some_are_empty(device, monkeypatch):
-    monkeypatch.setattr(tiling, "_MOST_UNCARRIED", 0)
+    monkeypatch.setattr(decoding, "_MOST_UNCARRIED", 0)
     q, k, v = test_attention.inputs(2, 1, 2, 40, 4, np.float32)
     actual = ops.attention(q, k, v, causal=True, kv_splits=3, device=device)
     assert_close(actual, test_attention.reference(q, k, v, causal=True))

@@ -61,5 +61,5 @@ TID-Y 0=  feature D <  AND IF
   BID-X TQ /MOD  HEADS /MOD { query head entry }
   total-weight []@ { total }
   WIDTH 0 UNROLL DO  I SUMS[]@ total NORMALISER F*  entry head query feature I + OUT[]!  LOOP
-  LSE?  feature 0=  AND IF  top total LOG-WEIGHT LOG2-E F/  entry head query LSE[]!  THEN
+  LSE?  feature 0=  AND IF  top total LOG-WEIGHT LN-2 F*  entry head query LSE[]!  THEN
 THEN

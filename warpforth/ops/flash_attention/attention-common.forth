@@ -12,19 +12,6 @@
   BID-X blocks /MOD  blocks ROT - 1- height * >U32
 ;
 
-: entry-length { head heads lengths batch -- n }  lengths  head heads batch / /  []+ []@ ;
-
-\ How many keys of a head's cache are filled: `most`, or in a ragged batch the length of the head's entry.
-\ A wrong length is kept within the cache until `CHECK-KV-LEN`.
-: FILLED-KEYS { head heads lengths batch most is-ragged -- n }
-  is-ragged IF  head heads lengths batch entry-length 0 MAX most MIN  ELSE  most  THEN
-;
-
-\ Faults if the length is outside the cache. Kernels call it last: an assertion before their loop would cost registers.
-: CHECK-KV-LEN { head heads lengths batch most is-ragged -- }
-  is-ragged IF  head heads lengths batch entry-length  most 1+ U< ASSERT  THEN
-;
-
 \ Keeps a wrong length within the cache until `CHECK-LENGTH`.
 : WITHIN-CACHE { length capacity -- n }  length 0 MAX capacity MIN ;
 
@@ -50,9 +37,6 @@
 
 \ A row's place among the queries of its head. A GPU divides 32 bits in line, and 64 by a call.
 : QUERY-OF { row queries -- query }  row >U32 queries >U32 MOD ;
-
-\ How many of the leading keys a row sees.
-: VISIBLE-KEYS { row queries keys causal -- n }  row queries QUERY-OF  queries keys causal 0 KEYS-SEEN NIP ;
 
 \ The earliest and the latest query among the rows from `first` to `last`.
 : QUERY-RANGE { first last queries -- earliest latest }

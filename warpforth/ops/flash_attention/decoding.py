@@ -1,67 +1,130 @@
 """Plans the forward pass for a few rows against a long cache."""
 
+import itertools
+from typing import NamedTuple
+
 from warpforth import dtypes, limits
-from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps, power_of_two, vector_width
+from warpforth.ops.common.sizing import (
+    blocks_per_wave,
+    ceil_div,
+    has_vector_warps,
+    power_of_two,
+    vector_width,
+)
 from warpforth.ops.definition import Options
-from warpforth.ops.flash_attention.call import LENGTH_STEP, Call
+from warpforth.ops.flash_attention.call import Call
 from warpforth.ops.flash_attention.combining import combine
 from warpforth.ops.flash_attention.tiling import MOST_SPLITS
-from warpforth.ops.plan import ArrayRef, PlanBuilder
-from warpforth.target import Target
+from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
+from warpforth.target import Feature, Target
 
-_MOST_ROWS = 8
-_MOST_UNCARRIED = 8192  # the keys in a split whose sums are not compensated
+_TILE = 16  # the side of a warp's tile
+_MOST_SCALAR_ROWS, _MOST_SCALAR_HEIGHT = 8, 4  # of a KV head, and of a block
+_WARPS, _STAGES = 4, 2
+# The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
+_MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
+_FEWEST_KEYS, _ENOUGH_KEYS = 128, 1024  # in a split: to be worth a block, and to hide that block's start and end
+_BUSY_SHARE = 0.9  # of the multiprocessors, over all the waves
+_MOST_RAGGED_SPLITS, _RAGGED_WAVES = 16, 32
+
+
+class _Kernel(NamedTuple):
+    name: str
+    height: int  # a block's rows
+    defines: Defines
+    blocks_to_saturate: int  # on each multiprocessor
+    most_unsplit: int  # the keys that a block reads in the time of a second launch
+
+
+class _Splits(NamedTuple):
+    number: int
+    fewest_keys: int = 0  # in each, so that a short sequence leaves the later ones empty
 
 
 def suits(target: Target, call: Call, options: Options) -> bool:
-    is_plain = not (call.window or call.softcap or call.mask or call.table or options["return_lse"])
-    is_tuned = options["tensor_cores"] or options["tile_q"] or options["tile_kv"]
-    is_contiguous = not (call.q.strides or call.k.strides or call.v.strides) and call.k.shape == call.v.shape
-    return call.group * call.q.shape[2] <= _MOST_ROWS and is_plain and is_contiguous and not is_tuned
+    if options["tensor_cores"] or options["tile_q"] or options["tile_kv"] or 0 in (call.k.shape[3], call.v.shape[3]):
+        return False
+    return _rows(call) <= (_TILE if _suits_tiles(target, call, options) else _MOST_SCALAR_ROWS)
 
 
 def launch(
     plan: PlanBuilder, target: Target, call: Call, out: ArrayRef, lse: ArrayRef | None, options: Options
 ) -> None:
     """`out` has the call's `result_shape`, and any strides. `lse` is contiguous."""
-    (batch, kv_heads, capacity, features), queries = call.k.shape, call.q.shape[2]
-    heads, rows, out = batch * kv_heads, call.group * queries, plan.staged(out)
-    width = 1 if has_vector_warps(target) else vector_width(features, call.q, call.k, call.v, out)
-    height = ceil_div(rows, ceil_div(rows, 4))  # even shares of at most four rows
-    most = min(blocks_to_saturate(target) // (heads * ceil_div(rows, height)), call.keys // LENGTH_STEP)
-    splits = min(options["kv_splits"] or (1 if has_vector_warps(target) else max(most, 1)), MOST_SPLITS)
-    parts, log_weights = out, plan.unused(dtypes.F32)
-    if splits > 1:
-        parts = plan.scratch((splits, heads * rows, features), dtypes.F32)
-        log_weights = plan.scratch((splits, heads * rows), dtypes.F32)
-    lengths = plan.unused(dtypes.I32)
-    if call.lengths:
-        lengths = plan.contiguous(call.lengths if call.lengths.steps[0] else call.lengths.sliced(0, 0, 1))
-    plan.launch(
-        "flash_attention/attention-decode",
-        {
-            "T": str(call.q.dtype),
-            "RESULT": str(parts.dtype),
-            "LENGTH": str(lengths.dtype),
-            "D": features,
-            "CAUSAL": call.causal,
-            "RAGGED": call.lengths is not None,
-            "LONG": call.keys > splits * _MOST_UNCARRIED,
-            "HEIGHT": height,
-            "GROUP-SIZE": min(max(power_of_two(features // width), 4), limits.WARP),
-            "WIDTH": width,
-        },
-        {
-            "QUERIES": call.q.reshaped(heads, rows, features),
-            "KEYS": call.k.reshaped(heads, capacity, features),
-            "VALUES": call.v.reshaped(heads, capacity, features),
-            "OUT": parts.reshaped(splits, heads, rows, features),
-            "LOG-WEIGHTS": log_weights,
-            "LENGTHS": lengths,
-            "TQ": queries,
-            "TK": call.length,
-            "SCALE": call.scale,
-        },
+    is_tiled = _suits_tiles(target, call, options)
+    kernel = _in_tiles(target, call) if is_tiled else _in_scalars(target, call)
+    splits = _Splits(min(asked, MOST_SPLITS)) if (asked := options["kv_splits"]) else _splits(target, call, kernel)
+    defines = {**call.defines, **kernel.defines, "HEIGHT": kernel.height}
+    if call.table:
+        defines["PAGE-SIZE"] = max(call.k.shape[2], 1)
+    if not is_tiled:
+        defines["LONG"] = _keys_read(call) > splits.number * _MOST_UNCARRIED
+    arguments = {"QUERIES": call.q, "KEYS": call.k, "VALUES": call.v, **call.arguments}
+    arguments["FEWEST-KEYS"] = splits.fewest_keys
+    if splits.number == 1:
+        plan.launch(kernel.name, defines, arguments | {"OUT": out} | ({"LSE": lse} if lse else {}))
+        return
+    batch, heads, queries, features = out.shape
+    parts = plan.scratch((splits.number, batch * heads * queries, features), dtypes.F32)
+    log_weights = plan.scratch(parts.shape[:2], dtypes.F32)
+    rows = splits.number * batch, heads, queries
+    results = {"OUT": parts.reshaped(*rows, features), "LSE": log_weights.reshaped(*rows)}
+    plan.launch(kernel.name, defines | {"RESULT": str(parts.dtype)}, arguments | results)
+    combine(plan, parts, log_weights, out, lse)
+
+
+def _rows(call: Call) -> int:
+    """Those of each KV head."""
+    return call.group * call.q.shape[2]
+
+
+def _keys_read(call: Call) -> int:
+    """The most that a head's rows can see between them."""
+    return min(call.keys, call.window + call.q.shape[2] - 1) if call.window else call.keys
+
+
+def _width(call: Call) -> int:
+    """The most features that one access may take."""
+    return min(vector_width(each.shape[3], each) for each in (call.q, call.k, call.v))
+
+
+def _suits_tiles(target: Target, call: Call, options: Options) -> bool:
+    has_tensor_cores = Feature.TENSOR_CORES in target.features and options["tensor_cores"] is not False
+    has_whole_tiles = call.k.shape[3] % _TILE == call.v.shape[3] % _TILE == 0
+    has_aligned_halves = call.q.dtype in dtypes.HALVES and _width(call) * call.q.itemsize == limits.WIDEST_ACCESS
+    is_short = _keys_read(call) <= min(options["kv_splits"] or MOST_SPLITS, MOST_SPLITS) * _MOST_UNCARRIED_IN_TILES
+    return has_tensor_cores and has_whole_tiles and has_aligned_halves and is_short
+
+
+def _in_tiles(target: Target, call: Call) -> _Kernel:
+    height = min(max(power_of_two(_rows(call)), 4), _TILE)
+    key_tile, value_tile = (_TILE * (each.shape[3] + 8) * each.itemsize for each in (call.k, call.v))
+    of_a_warp = _STAGES * (key_tile + value_tile) + height * (call.v.shape[3] + 2) * dtypes.F32.size
+    warps = min((target.limits.shared_bytes - key_tile) // of_a_warp, _WARPS)
+    return _Kernel("flash_attention/attention-decode-tiles", height, {"WARPS": warps, "STAGES": _STAGES}, 1, 512)
+
+
+def _in_scalars(target: Target, call: Call) -> _Kernel:
+    # A core runs each warp to its end, so with one it reads the cache in order.
+    width, warps = (1, 1) if has_vector_warps(target) else (_width(call), _WARPS)
+    group_size = min(max(power_of_two(max(call.k.shape[3], call.v.shape[3]) // width), 4), limits.WARP)
+    height = ceil_div(_rows(call), ceil_div(_rows(call), _MOST_SCALAR_HEIGHT))  # even shares
+    defines = {"GROUP-SIZE": group_size, "GROUPS": warps * limits.WARP // group_size, "WIDTH": width}
+    return _Kernel("flash_attention/attention-decode", height, defines, 2, 256)
+
+
+def _splits(target: Target, call: Call, kernel: _Kernel) -> _Splits:
+    if has_vector_warps(target) or _keys_read(call) <= kernel.most_unsplit:
+        return _Splits(1)
+    blocks, keys = call.q.shape[0] * call.k.shape[1] * ceil_div(_rows(call), kernel.height), _keys_read(call)
+    wave = blocks_per_wave(target) * kernel.blocks_to_saturate
+    number = wave // blocks or next(
+        n for n in itertools.count(1) if n * blocks >= _BUSY_SHARE * wave * ceil_div(n * blocks, wave)
     )
-    if splits > 1:
-        combine(plan, parts, log_weights, out, lse)
+    fewest_keys = _FEWEST_KEYS
+    if call.lengths and call.lengths.length > 1 and call.lengths.steps[0]:
+        # Only the kernel sees the lengths, so there are splits enough for one sequence that is far the longest.
+        number = max(number, min(ceil_div(_RAGGED_WAVES * wave, blocks), _MOST_RAGGED_SPLITS))
+        fewest_keys = min(max(power_of_two(4 * blocks), _FEWEST_KEYS), _ENOUGH_KEYS)
+    number = max(min(number, ceil_div(keys, fewest_keys)), ceil_div(keys, _MOST_UNCARRIED_IN_TILES), 1)
+    return _Splits(min(number, MOST_SPLITS), fewest_keys)
