@@ -1,6 +1,8 @@
 """`linear` and `matmul`."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch.nn import functional
@@ -9,6 +11,7 @@ from benchmarks.library.case import Bench, Case, name_of
 from warpforth import ops
 
 _OF_BLAS = 0.7  # the share of PyTorch's speed that a product of f32 must reach on the CPU
+_OF_CUBLAS = 0.85  # and one on a GPU's tensor cores
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -18,14 +21,50 @@ def cases(bench: Bench) -> Iterator[Case]:
     )
     yield bench.case("linear bfloat16", ops.linear, functional.linear, vector, dense)
     for dtype in (torch.float32, torch.float16):
-        a, b = (
-            bench.random(bench.length, bench.length, dtype=dtype),
-            bench.random(bench.length, bench.length, dtype=dtype),
-        )
-        name = f"matmul {name_of(dtype)}"
-        yield bench.case(name, ops.matmul, torch.matmul, a, b, is_memory_bound=False)
+        a, b = (bench.random(bench.length, bench.length, dtype=dtype) for _ in range(2))
+        yield bench.case(f"matmul {name_of(dtype)}", ops.matmul, torch.matmul, a, b, is_memory_bound=False)
     if bench.device == "cpu" and bench.scale > 1:
-        product = bench.case(
-            "matmul float32, 1024 cubed", ops.matmul, torch.matmul, bench.random(1024, 1024), bench.random(1024, 1024)
+        a, b = bench.random(1024, 1024), bench.random(1024, 1024)
+        yield _product(bench, "matmul float32, 1024 cubed", ops.matmul, torch.matmul, a, b)
+    yield from _layers(bench)
+    if bench.device == "cuda" and torch.cuda.get_device_capability() >= (8, 9):
+        yield from _bytes(bench)
+
+
+def _product(bench: Bench, name: str, ours: Callable[..., Any], peer: Callable[..., Any], *args: Any) -> Case:
+    least = None if bench.scale == 1 else _OF_BLAS if bench.device == "cpu" else _OF_CUBLAS
+    return bench.case(name, ours, peer, *args, is_memory_bound=False)._replace(least_share=least)
+
+
+def _layers(bench: Bench) -> Iterator[Case]:
+    """The products of a layer's forward and backward passes, in the type that each device trains in."""
+    dtype = torch.float32 if bench.device == "cpu" else torch.bfloat16
+    random, side, name = functools.partial(bench.random, dtype=dtype), bench.length, name_of(dtype)
+    weight, bias = random(4 * side, side), random(4 * side)
+    for rows in 8, 64, side // 2:
+        case = _product(
+            bench, f"linear {name}, {rows} rows", ops.linear, functional.linear, random(rows, side), weight, bias
         )
-        yield product._replace(inputs=(), least_share=_OF_BLAS)
+        yield case._replace(least_share=None) if rows == 8 and bench.device == "cpu" else case
+    a, b = random(side, side), random(side, side)
+    products = {
+        "a.T": (a.T, b),
+        "b.T": (a, b.T),
+        "a.T and b.T": (a.T, b.T),
+        "a broadcast": (a[:1, :1].expand(side, side), b),
+        "a batch": (random(side // 64, side // 4, 128), random(side // 64, side // 4, 128).mT),
+    }
+    for layout, operands in products.items():
+        yield _product(bench, f"matmul {name}, {layout}", ops.matmul, torch.matmul, *operands)
+    left, right = random(16 * side, 128).T, random(16 * side, 128)
+    yield bench.case(f"matmul {name}, long sums", ops.matmul, torch.matmul, left, right, is_memory_bound=False)
+
+
+def _bytes(bench: Bench) -> Iterator[Case]:
+    """PyTorch's products of 8-bit types take only a right operand that is transposed."""
+    a, b = bench.random(bench.length, bench.length), bench.random(bench.length, bench.length).T
+    yield _product(bench, "matmul int8", ops.matmul, torch._int_mm, (30 * a).to(torch.int8), (30 * b).to(torch.int8))
+    one = torch.ones((), device=bench.device)
+    ours = functools.partial(ops.matmul, out_dtype=torch.bfloat16)
+    peer = functools.partial(torch._scaled_mm, scale_a=one, scale_b=one, out_dtype=torch.bfloat16)
+    yield _product(bench, "matmul float8_e4m3fn", ours, peer, a.to(torch.float8_e4m3fn), b.to(torch.float8_e4m3fn))

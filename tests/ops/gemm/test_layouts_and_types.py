@@ -124,9 +124,26 @@ def test_the_longest_axis_that_shares_the_right_operand_gives_the_rows(order):
     assert launch.defines["SINGLE"] == (order == (0, 1, 2))
 
 
+@pytest.mark.sampled(one_in=5)
+@pytest.mark.parametrize(
+    ("left", "right", "dtype"),
+    [
+        ((70, 3, 5), (70, 5, 4), np.float16),
+        ((2, 50, 300), (300,), np.float32),
+        ((20_000,), (20_000,), np.float64),
+        ((3, 2, 9000), (9000, 2), BF16),
+    ],
+)
+def test_matrices_that_would_not_fill_a_tile_get_dot_products(call, left, right, dtype):
+    a, b = random(*left, dtype=dtype), random(*right, dtype=dtype, seed=1)
+    assert plan_of(H100, ops.matmul, a, b).launches[0].kernel == "gemm/matmul-dots"
+    expected = np.asarray(abs(exact(a) @ exact(b) * 0.5))
+    assert_close(call(ops.matmul, a, b, "FABS", scale=0.5, like=expected.astype(dtype)), expected)
+
+
 def test_a_gpu_copies_a_broadcast_operand_that_it_reads_many_times():
     gradient, weight = np.broadcast_to(np.float16(0.5), (7, 40, 24)), random(24, 256, dtype=np.float16)
-    assert plan_of(H100, ops.matmul, gradient, weight[:, :8]).copies == ()
+    assert plan_of(H100, ops.matmul, gradient, weight[:, :8]).scratch == ()
     assert [each.shape for each in plan_of(H100, ops.matmul, gradient, weight).scratch] == [(1, 40, 24)]
     assert_close(sanitized_as_for_a_gpu(ops.matmul, gradient, weight)[0], exact(gradient) @ exact(weight))
 

@@ -10,6 +10,7 @@ from tests.ops.support import H100, planning_for, sanitized_as_for_a_gpu
 from warpforth import dtypes, ops
 from warpforth.backends.nvptx import architectures
 from warpforth.ops.gemm import tiling
+from warpforth.ops.gemm.problem import Problem
 from warpforth.runtime import devices
 
 
@@ -34,7 +35,8 @@ def test_awkward_sizes(call, dtype):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(("rows", "multiprocessors"), [(500, 2), (300, 4)], ids=["paired", "unpaired"])
 def test_a_block_computes_several_large_tiles(call, device, dtype, rows, multiprocessors, monkeypatch):
-    monkeypatch.setattr(tiling, "_SHAPES", ((128, 256), (128, 128)) if dtype == np.float16 else ((128, 128),))
+    for name in "_SHAPES", "_SHAPES_FOR_WGMMA":
+        monkeypatch.setattr(tiling, name, ((128, 256), (128, 128)) if dtype == np.float16 else ((128, 128),))
     with planning_for(devices.choose(device).target._replace(multiprocessors=multiprocessors)):
         check(call, rows, 456, 264, dtype)
 
@@ -59,8 +61,8 @@ def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessor
         ["sm_80", "sm_86", "sm_90"], [dtypes.F16, dtypes.F32], [1, 129, 384, 4096, 8200], [8, 300, 4096]
     ):
         target = architectures.target(name)._replace(multiprocessors=multiprocessors)
-        problem = tiling.Problem(dtype, dtype, 1, rows, columns, 256)
-        exchanges, height, width, depth, stages, blocks, *_ = tiling.choose_tiling(target, problem)
+        problem = Problem(dtype, dtype, 1, rows, columns, 256)
+        (exchanges, height, width), depth, stages, blocks, *_ = tiling.choose_tiling(target, problem)
         resident = max(-(-blocks // multiprocessors), 1)
         assert blocks >= 1 and resident <= (2 if name != "sm_90" and height == 64 else 1)
         assert 2 <= stages <= target.limits.shared_bytes // (resident * (height + width) * depth * dtype.size)

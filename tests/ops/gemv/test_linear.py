@@ -82,6 +82,13 @@ def test_each_of_eight_rows_has_the_same_bits_alone(device, weights, vectors, or
     assert_same_bits(linear(x, weight, device=device), np.array(alone))
 
 
+@pytest.mark.parametrize("shape", [(14_336, 4096), (256, 131_072), (4096, 4096)])
+def test_up_to_eight_rows_get_one_kernel_and_one_split(shape):
+    weight, x = np.empty(shape, BF16), np.empty((8, shape[1]), BF16)
+    launches = [plan_of(H100, linear, x[:rows], weight).launches[0] for rows in (1, 3, 8)]
+    assert len({(each.kernel, each.arguments.get("SEGMENT")) for each in launches}) == 1
+
+
 def test_a_bias_has_an_element_for_each_row_of_the_weights():
     with pytest.raises(wf.ArgumentError, match=r"`bias` has the shape \(4,\), but needs \(3,\)"):
         linear(random(4), random(3, 4), random(4))

@@ -1,18 +1,21 @@
 """Adds a matrix product to a plan: chooses its kernel, its tiles and its splits."""
 
+import functools
 import math
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, vector_width
-from warpforth.ops.gemm import tiling
+from warpforth.ops.gemm import dots, tiling
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.matrices import Matrices, as_stored, batches, is_transposed, without_repeats
+from warpforth.ops.gemm.problem import Problem
 from warpforth.ops.gemm.split_k import Allocate, split_into, sum_type
-from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.plan import FLOATS, Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.target import Feature, Target
 
-FEW_ROWS = 8  # a product of up to so many rows splits its sums as that of one row does, and so gives the same bits
+FEW_ROWS = 8
 _LARGE_SQUARE = 128  # the side of the larger square of the result that a block of `matmul-scalar` may compute
 _USES_WORTH_A_COPY = 256  # of each element of an operand
 _TILES, _SCALAR = "gemm/matmul-tiles", "gemm/matmul-scalar"
@@ -28,25 +31,32 @@ def add_product(
     finishing: Finishing = PLAIN,
     *,
     tf32: bool = False,
+    keeps_row_bits: bool = False,
     allocate: Allocate | None = None,
 ) -> None:
     """Computes `c = a @ b`. They may have any strides, and the operands' leading axes broadcast to those of `c`.
 
-    `allocate` takes the place of `plan.scratch`, for the parts of split sums.
+    With `keeps_row_bits`, each of up to `FEW_ROWS` rows gives the same bits as it does alone. `allocate` takes the
+    place of `plan.scratch`, for the parts of split sums.
     """
     if not c.length:
         return
+    is_like_one_row = keeps_row_bits and c.length <= FEW_ROWS * c.shape[-1]
     a, b = _fit_to_fetch(plan, target, a, c.shape[-1]), _fit_to_fetch(plan, target, b, c.shape[-2])
     for matrices in batches(a, b, c):
         problem = _problem(matrices, tf32=tf32)
-        segment = tiling.choose_segment(target, _as_one_row(problem) if c.length <= FEW_ROWS * c.shape[-1] else problem)
+        if not is_like_one_row and (lanes := dots.lanes_for(target, problem, matrices)):
+            segment, launch = dots.SEGMENT, functools.partial(dots.launch, lanes=lanes)
+        else:
+            segment = tiling.choose_segment(target, _as_one_row(problem) if is_like_one_row else problem)
+            launch = functools.partial(_launch, target=target, tf32=tf32)
         split = split_into(allocate or plan.scratch, matrices.c, problem.terms, segment)
         if split.segment:  # only whole sums can be finished
             parts = split.parts.reshaped(split.splits * matrices.c.shape[0], *matrices.c.shape[1:])
-            _launch(plan, target, matrices._replace(c=parts), PLAIN, split.segment, tf32=tf32)
+            launch(plan, matrices._replace(c=parts), PLAIN, split.segment)
             split.add_parts(plan, finishing)
         else:
-            _launch(plan, target, matrices, finishing, 0, tf32=tf32)
+            launch(plan, matrices, finishing, 0)
 
 
 def _fit_to_fetch(plan: PlanBuilder, target: Target, operand: ArrayRef, uses: int) -> ArrayRef:
@@ -54,38 +64,48 @@ def _fit_to_fetch(plan: PlanBuilder, target: Target, operand: ArrayRef, uses: in
     if has_vector_warps(target) or uses < _USES_WORTH_A_COPY or not operand.length:
         return operand
     stored = as_stored(operand)
-    has_rows = stored.has_unit_stride and (stored.shape[-2] == 1 or stored.steps[-2] != 0)
-    return operand if has_rows else plan.copied(without_repeats(operand))
+    is_broadcast = any(
+        extent > 1 and not step for extent, step in zip(stored.shape[-2:], stored.steps[-2:], strict=True)
+    )
+    if stored.has_unit_stride and not is_broadcast:
+        return operand
+    operand = without_repeats(operand)
+    if not is_broadcast or operand.dtype not in FLOATS:
+        return plan.copied(operand)
+    map_elements(plan, target, "", [operand], copy := plan.scratch(operand.shape, operand.dtype))  # by wide stores
+    return copy
 
 
-def _problem(matrices: Matrices, *, tf32: bool) -> tiling.Problem:
+def _problem(matrices: Matrices, *, tf32: bool) -> Problem:
     a, b, c = matrices
     assert isinstance(a.dtype, DType)
-    return tiling.Problem(
+    return Problem(
         factor=dtypes.TF32 if tf32 and a.dtype == dtypes.F32 else a.dtype,
         result=c.dtype,
         matrices=math.prod(c.shape[:-2]),
         rows=c.shape[-2],
         columns=c.shape[-1],
         terms=a.shape[-1],
-        is_along=not is_transposed(a) and is_transposed(b),
+        is_left_transposed=is_transposed(a),
+        is_right_transposed=is_transposed(b),
         is_result_transposed=is_transposed(c),
     )
 
 
-def _as_one_row(problem: tiling.Problem) -> tiling.Problem:
-    return problem._replace(matrices=1, rows=1, is_along=False, is_result_transposed=False)
+def _as_one_row(problem: Problem) -> Problem:
+    """The problem without all that depends on the left operand and the result."""
+    return problem._replace(matrices=1, rows=1, is_left_transposed=False, is_result_transposed=False)
 
 
 def _launch(
-    plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, segment: int, *, tf32: bool
+    plan: PlanBuilder, matrices: Matrices, finishing: Finishing, segment: int, *, target: Target, tf32: bool
 ) -> None:
-    """Launches the product's kernel. With a `segment`, the first axis of `c` has all the splits' parts."""
+    """Launches a kernel that works in tiles. With a `segment`, the first axis of `c` has all the splits' parts."""
     problem = _problem(matrices, tf32=tf32)
     arguments: dict[str, Argument] = {"SEGMENT": segment}
     if problem.factor != dtypes.F64 and Feature.TILES in target.features:
         tiles = tiling.choose_tiling(target, problem._replace(terms=segment or problem.terms))
-        kernel, exchanges = _TILES, tiles.exchanges
+        kernel, exchanges = _TILES, tiles.tile.exchanges
         defines = {**tiles.defines, "SINGLE": problem.matrices == 1}
         if problem.factor == dtypes.TF32:
             defines |= {"LEFT": "tf32", "RIGHT": "tf32"}
@@ -102,7 +122,7 @@ def _launch(
     finishing.launch(plan, kernel, defines, {"A": as_stored(a), "B": as_stored(b), "C": c, **arguments})
 
 
-def _scalar_defines(target: Target, problem: tiling.Problem, matrices: Matrices) -> Defines:
+def _scalar_defines(target: Target, problem: Problem, matrices: Matrices) -> Defines:
     """The types and the constants that only `matmul-scalar` has."""
     a, b, c = matrices
     width = min(vector_width(each.shape[-1], each) for each in (as_stored(a), as_stored(b), c))

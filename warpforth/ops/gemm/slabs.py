@@ -38,5 +38,5 @@ def add_product_in_slabs(
         slab = memory.reshaped(end - first, terms)
         if terms:
             fill(slab, first)
-        finishing = Finishing(bias=bias and bias.sliced(0, first, end))
-        add_product(plan, target, x, slab.transposed(), y.sliced(-1, first, end), finishing, allocate=allocate)
+        columns, finishing = y.sliced(-1, first, end), Finishing(bias=bias and bias.sliced(0, first, end))
+        add_product(plan, target, x, slab.transposed(), columns, finishing, keeps_row_bits=True, allocate=allocate)

@@ -12,7 +12,8 @@ from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
 SHORTEST_SEGMENT = 256  # every segment is a multiple of it
 # The most terms in a sum that is not split. A result of 16 bits or fewer hides the rounding of more.
 _MOST_UNSPLIT, _MOST_UNSPLIT_FOR_HALVES = 8192, 32_768
-_MOST_PARTS_FOR_ONE_THREAD, _SHARERS = 16, 8
+# Several threads share the parts of each sum, if there are many parts and too few sums to fill a GPU.
+_MANY_PARTS, _FEW_SUMS, _SHARERS = 16, 2**15, 8
 _RANK = 5  # of the result, as `sum-parts` sees it
 
 Allocate = Callable[[Sequence[int], DType], ArrayRef]
@@ -29,7 +30,7 @@ class SplitK(NamedTuple):
     def add_parts(self, plan: PlanBuilder, finishing: Finishing = PLAIN) -> None:
         """Adds the launch that sums the parts into the result, and finishes each sum."""
         shape = (*[1] * _RANK, *self.result.shape)[-_RANK:]
-        sharers = 1 if self.splits <= _MOST_PARTS_FOR_ONE_THREAD else _SHARERS
+        sharers = _SHARERS if self.splits > _MANY_PARTS and self.result.length <= _FEW_SUMS else 1
         parts = self.parts.reshaped(self.splits, self.result.length // shape[-1], shape[-1])
         defines: Defines = {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), "SHARERS": sharers}
         finishing.launch(plan, "gemm/sum-parts", defines, {"PARTS": parts, "Y": self.result.reshaped(*shape)})
@@ -47,7 +48,7 @@ def accurate_segment(dtype: DType | str, rows: int, columns: int, terms: int) ->
         return 0
     # With segments of this length, the parts would have as many elements as the two operands.
     break_even = ceil_div(rows * columns, rows + columns)
-    wanted = _MOST_UNSPLIT_FOR_HALVES // 2 if is_coarse else min(8 * break_even, _MOST_UNSPLIT // 2)
+    wanted = _MOST_UNSPLIT_FOR_HALVES if is_coarse else min(8 * break_even, _MOST_UNSPLIT // 2)
     return power_of_two(max(wanted, break_even, SHORTEST_SEGMENT))
 
 

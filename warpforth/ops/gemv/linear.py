@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
+from warpforth.ops.common.sizing import blocks_per_wave, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
@@ -14,11 +14,13 @@ from warpforth.ops.gemm.slabs import add_product_in_slabs
 from warpforth.ops.plan import FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
-from warpforth.target import Target
+from warpforth.target import Feature, Target
 
 _RANKS = range(1, 65)
 _MOST_VECTORS = 8  # that share one reading of the weights
 _MOST_VECTORS_OF_ANOTHER_TYPE = 32  # for which reading the weights again costs less than converting them
+# From so many bytes, tiles of halves read the weights as fast for one vector, and faster for several.
+_LARGE_WEIGHTS = 48 * 2**20
 _WARPS = 4
 _LONGEST_UNCARRIED = 1024 * limits.WARP
 
@@ -47,25 +49,36 @@ def plan_linear(target: Target, operands: Operands, options: Options) -> OpPlan:
     if not leading:
         x, y = x.reshaped(1, width), y.reshaped(1, features)
 
-    most_vectors = FEW_ROWS if weight.dtype == x.dtype else _MOST_VECTORS_OF_ANOTHER_TYPE
-    if math.prod(leading) <= most_vectors and weight.has_unit_stride and width:
+    if math.prod(leading) <= _most_vectors(target, x, weight):
         _add_vector_products(plan, target, x, weight, bias, y)
     elif weight.dtype == x.dtype:
-        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias))
+        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias), keeps_row_bits=True)
     else:
         _add_widened_product(plan, target, x, weight, bias, y)
     return plan.finish()
+
+
+def _most_vectors(target: Target, x: ArrayRef, weight: ArrayRef) -> int:
+    """The most that the kernel for vectors takes. It is never between 0 and `FEW_ROWS`, whose bits must agree."""
+    if not weight.has_unit_stride or not weight.length:
+        return 0
+    if weight.dtype != x.dtype:
+        return _MOST_VECTORS_OF_ANOTHER_TYPE
+    has_fast_tiles = Feature.WARPGROUPS in target.features and weight.dtype in dtypes.HALVES and _run(weight) > 1
+    return 0 if has_fast_tiles and weight.length * weight.itemsize >= _LARGE_WEIGHTS else FEW_ROWS
+
+
+def _run(weight: ArrayRef) -> int:
+    """The consecutive weights that a lane can load at once."""
+    run = limits.WIDEST_ACCESS // weight.itemsize
+    return 1 if weight.shape[1] % run or weight.stride_alignment < limits.WIDEST_ACCESS else run
 
 
 def _add_vector_products(
     plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef, bias: ArrayRef | None, y: ArrayRef
 ) -> None:
     features, width = weight.shape
-    run = limits.WIDEST_ACCESS // weight.itemsize  # the consecutive weights that a lane loads at once
-    if width % run or weight.stride_alignment < limits.WIDEST_ACCESS:
-        run = 1
-    if has_vector_warps(target):  # with one weight for each lane, every access is one vector
-        run = 1
+    run = 1 if has_vector_warps(target) else _run(weight)  # with one weight for each lane, every access is one vector
     for rows in strided_rows({"X": x, "Y": y}):
         vectors = min(power_of_two(rows.rows), _MOST_VECTORS)
         defines: dict[str, int | str] = {"T": str(x.dtype), "TW": str(weight.dtype), "AXES": rows.axes, "RUN": run}
@@ -78,7 +91,11 @@ def _add_vector_products(
 
 
 def _rows_for_a_warp(target: Target, features: int, vectors: int) -> int:
-    return 2 if not has_vector_warps(target) and features >= 2 * _WARPS * blocks_to_saturate(target) else 1
+    """More rows share the loads of the vectors, but make fewer blocks."""
+    rows = 1 if has_vector_warps(target) else {1: 1, 2: 2, 4: 2, 8: 4}[vectors]
+    while rows > 1 and features < rows * _WARPS * blocks_per_wave(target):
+        rows //= 2
+    return rows
 
 
 def _add_widened_product(
@@ -93,7 +110,7 @@ def _add_widened_product(
         halves, x = x, plan.scratch(x.shape, dtypes.F32)
         map_elements(plan, target, "", [halves], x)
     if weight.dtype == dtypes.F32:
-        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias))
+        add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias), keeps_row_bits=True)
     else:
         add_product_in_slabs(plan, target, x, y, widen, bias)
 

@@ -1,0 +1,39 @@
+"""All that decides how a matrix product is divided, and how a target would multiply it."""
+
+from typing import NamedTuple
+
+from warpforth import dtypes
+from warpforth.dtypes import DType
+from warpforth.target import Feature, Target
+
+_FIRST_WITH_8_BIT_FLOATS = 89  # earlier tensor cores are given them as f16
+
+
+class Problem(NamedTuple):
+    factor: DType  # what the operands are multiplied as
+    result: DType | str
+    matrices: int
+    rows: int
+    columns: int
+    terms: int
+    is_left_transposed: bool = False
+    is_right_transposed: bool = False
+    is_result_transposed: bool = False
+
+    @property
+    def is_along(self) -> bool:
+        """Whether the terms of a sum are adjacent in both operands."""
+        return self.is_right_transposed and not self.is_left_transposed
+
+    def uses_tensor_cores(self, target: Target) -> bool:
+        return Feature.TENSOR_CORES in target.features and self.factor not in (dtypes.F32, dtypes.F64)
+
+    def uses_wgmma(self, target: Target) -> bool:
+        takes_operands = self.is_along or self.factor in dtypes.HALVES
+        return Feature.WARPGROUPS in target.features and self.uses_tensor_cores(target) and takes_operands
+
+    def has_short_accumulators(self, target: Target) -> bool:
+        """Whether the tensor cores would keep only about 14 bits of each sum."""
+        if Feature.WARPGROUPS in target.features:  # there, `mma.sync` too multiplies 8-bit floats as f16
+            return self.factor in dtypes.F8_TYPES and self.uses_wgmma(target)
+        return self.factor in dtypes.F8_TYPES and (target.ptx_architecture or 0) >= _FIRST_WITH_8_BIT_FLOATS
