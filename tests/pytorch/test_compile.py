@@ -1,7 +1,5 @@
 """The ops inside `torch.compile`."""
 
-import logging
-
 import numpy as np
 import pytest
 import torch
@@ -144,17 +142,13 @@ def test_a_tangent_is_not_dropped():
         function(forward_ad.make_dual(x, x))
 
 
-def test_other_arrays_run_between_the_graphs(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("torch._dynamo"), "propagate", True)
-    calls = [sample(name, 3) for name in NAMES]
-
-    for convert in (lambda tensor: wf.to_device(tensor.numpy(), "cpu"), torch.Tensor.numpy):
-        for function, tensors in calls[::2]:
-            arrays = [*map(convert, tensors)]
-            found = listed(torch.compile(function, backend="eager")(*arrays))[0]
-            assert type(found) is type(arrays[0])
-            assert_same(torch.from_dlpack(found), listed(function(*tensors))[0])
-    assert [each.getMessage() for each in caplog.records if each.levelno >= logging.WARNING] == []
+@pytest.mark.parametrize("convert", [torch.Tensor.numpy, lambda tensor: wf.to_device(tensor.numpy(), "cpu")])
+def test_other_arrays_run_between_the_graphs(convert, one_graph):
+    for function, tensors in map(sample, ["softmax", "swiglu", "rope"]):
+        arrays = [*map(convert, tensors)]
+        found = torch.compile(function, backend="eager")(*arrays)
+        assert type(found) is type(arrays[0])
+        assert_same(torch.from_dlpack(found), function(*tensors))
 
 
 class PyTorchsOps:

@@ -28,8 +28,9 @@ def test_a_repeated_call_gives_the_executors_bits(name, home):
     with_gradients(function, first)
     assert_same(with_gradients(function, second), expected)
     # The host checks the indices that it can read, and `spmv` waits for its kernel's checks.
+    # A pair as an option, and a complex tensor, may hide a difference from the key.
     is_checked = name == "spmv" or (home.type == "cpu" and name in ("attention_packed", "cross_entropy", "embedding"))
-    assert is_short(lambda: function(*second)) == (not is_checked and name != "fft")
+    assert is_short(lambda: function(*second)) == (not is_checked and name not in ("conv2d", "fft"))
 
 
 def test_views_and_scratch_are_found_at_their_new_addresses(home):

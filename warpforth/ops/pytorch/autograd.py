@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,19 +13,13 @@ from warpforth.ops.definition import PLAIN_TYPES, Op
 from warpforth.ops.plan import OUT, BadArgumentError
 from warpforth.ops.pytorch import missing_gradients
 from warpforth.ops.pytorch.derivatives import DERIVATIVES
-from warpforth.ops.pytorch.saved_call import Derivative, Layout, SavedCall
+from warpforth.ops.pytorch.saved_call import Layout, SavedCall
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views import tensors
 
 Run = Callable[[Op, Mapping[str, Any], Mapping[str, Any], Any, Any], Any]  # as `executor.run`
-
-
-class _Call(NamedTuple):
-    run: Run
-    inputs: Mapping[str, Any]
-    options: Mapping[str, Any]
-    device: DeviceName
-    wanted: Mapping[str, Any]  # the inputs and options that require grad
+# What runs a call, its inputs, its options, its device, and those of the inputs and options that require grad.
+_Call = tuple[Run, Mapping[str, Any], Mapping[str, Any], DeviceName, Mapping[str, Any]]
 
 
 def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName, run: Run) -> Any:
@@ -37,30 +31,26 @@ def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any
         if isinstance(out, torch.Tensor) and out.requires_grad:  # under `no_grad`, where a leaf may be changed too
             results = run(op, inputs, options, out.detach(), device)
             return (out, *results[1:]) if isinstance(results, tuple) else out
-    elif torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs.values(), *options.values()):
-        wanted = {name: each for name, each in (*inputs.items(), *options.items()) if _requires_grad(each)}
-        apply = _apply_in_transform if torch._C._are_functorch_transforms_active() else _apply
-        return apply(op, _Call(run, inputs, options, device, wanted))
+    elif torch.is_grad_enabled():
+        wanted = {}
+        for name, value in (*inputs.items(), *options.items()):
+            if type(value) not in PLAIN_TYPES and isinstance(value, torch.Tensor) and value.requires_grad:
+                wanted[name] = value
+        if wanted and torch._C._are_functorch_transforms_active():
+            # `torch.func` sends an operator here once for each of its levels, and this step is for one of them.
+            with torch._functorch.utils.enable_single_level_autograd_function():
+                return _apply_for(op)((_for_next_level(run), inputs, options, device, wanted), *wanted.values())
+        if wanted:
+            return _apply_for(op)((run, inputs, options, device, wanted), *wanted.values())
     return run(op, inputs, options, out, device)
 
 
-def _apply(op: Op, call: _Call) -> Any:
-    return _function_for(op)(call, *call.wanted.values())
-
-
-def _apply_in_transform(op: Op, call: _Call) -> Any:
-    """`torch.func` sends an operator through autograd once for each of its levels, and this step is for one of them."""
-
-    def run_for_next_level(*arguments: Any) -> Any:
+def _for_next_level(run: Run) -> Run:
+    def with_derivatives(*arguments: Any) -> Any:
         with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
-            return call.run(*arguments)
+            return run(*arguments)
 
-    with torch._functorch.utils.enable_single_level_autograd_function():
-        return _apply(op, call._replace(run=run_for_next_level))
-
-
-def _requires_grad(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.requires_grad
+    return with_derivatives
 
 
 def _refuse_tangents(op: Op, arguments: Iterable[tuple[str, Any]]) -> None:
@@ -77,14 +67,14 @@ def refuse_out_if_followed(op: Op, arguments: Sequence[Any], out: Any) -> None:
     if isinstance(out, torch.Tensor) and not (out.dtype.is_floating_point or out.dtype.is_complex):
         return
     for value in (out, *arguments):
-        if _requires_grad(value):
+        if isinstance(value, torch.Tensor) and value.requires_grad:
             subject = "it" if value is out else "an argument"
             complaint = f"cannot be used where a gradient is needed, and {subject} requires grad"
             raise executor.naming(op, BadArgumentError(OUT, f"{complaint}: leave `out` out, or use `torch.no_grad()`"))
 
 
 @functools.cache
-def _function_for(op: Op) -> Callable[..., Any]:
+def _apply_for(op: Op) -> Callable[..., Any]:
     """The `apply` of an op's `autograd.Function`, without the microseconds of its Python wrapper."""
     name = "".join(word.capitalize() for word in ("warpforth", *op.name.split("_")))
     methods = {"forward": staticmethod(functools.partial(_forward, op)), "backward": staticmethod(_backward)}
@@ -95,55 +85,53 @@ def _function_for(op: Op) -> Callable[..., Any]:
 def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
     run, inputs, options, device, wanted = call
     derivative = DERIVATIVES.get(op.name)
-    context.set_materialize_grads(False)
-    context.layouts = {
-        name: Layout(each.shape, each.stride(), each.dtype, each.device) for name, each in wanted.items()
-    }
-    context.refusal = missing_gradients.refusal(op, derivative, inputs, options, wanted)
-    if derivative is None or context.refusal:
-        return _as_tensors(op, call, run(op, inputs, options, None, device))
-
+    refusal = missing_gradients.refusal(op, derivative, inputs, options, wanted)
     # The backward pass may need a result that the caller did not ask for.
-    hidden = {name: True} if (name := derivative.saving_option) and not options[name] else {}
-    results = _as_tensors(op, call, run(op, inputs, {**options, **hidden}, None, device))
-    listed = results if isinstance(results, tuple) else (results,)
-    _save(op, context, derivative, call, {**inputs, **dict(zip(derivative.results, listed, strict=True))})
-    if hidden:
-        return listed[0]
-    if derivative.saving_option is None and len(listed) > 1:
-        context.mark_non_differentiable(*listed[1:])
-    return results
+    hidden = derivative.saving_option if derivative and not refusal else None
+    hidden = hidden if hidden and not options[hidden] else None
+    results = run(op, inputs, {**options, hidden: True} if hidden else options, None, device)
+    listed = results if type(results) is tuple else (results,)
+    if not isinstance(listed[0], torch.Tensor):
+        loss = f"requires grad, which a result of type {type(listed[0]).__name__} would lose"
+        raise executor.naming(op, BadArgumentError(next(iter(wanted)), f"{loss}: make the first array a tensor"))
+
+    values, layouts = {}, {}
+    if derivative and not refusal:
+        arrays, values = dict(zip(derivative.results, listed, strict=True), **inputs), {**options}
+        for name in wanted:
+            for needed in derivative.needs[name]:
+                if needed in arrays:
+                    values[needed] = arrays[needed]
+        if len(listed) > 1 and not derivative.saving_option:
+            context.mark_non_differentiable(*listed[1:])
+    for name, tensor in wanted.items():
+        layouts[name] = tensor.shape, tensor.stride(), tensor.dtype, tensor.device
+    context.set_materialize_grads(False)
+    context.call = derivative, refusal, layouts, device, *_save(context, values)
+    return listed[0] if hidden else results
 
 
-def _as_tensors(op: Op, call: _Call, results: Any) -> Any:
-    if not isinstance(first := results[0] if isinstance(results, tuple) else results, torch.Tensor):
-        loss = f"requires grad, which a result of type {type(first).__name__} would lose"
-        raise executor.naming(op, BadArgumentError(next(iter(call.wanted)), f"{loss}: make the first array a tensor"))
-    return results
-
-
-def _save(op: Op, context: Any, derivative: Derivative, call: _Call, arrays: Mapping[str, Any]) -> None:
-    """Saves the options, and the arrays that the wanted gradients need. Autograd must hold each tensor itself."""
-    needed = {name: arrays[name] for wanted in call.wanted for name in derivative.needs[wanted] if name in arrays}
-    constants, saved = {}, {}
-    for name, value in (*call.options.items(), *needed.items()):
+def _save(context: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Gives the tensors to autograd, which must hold them itself. Returns the other values, and the tensors' names."""
+    others, saved = {}, {}
+    for name, value in values.items():
         if type(value) in PLAIN_TYPES:
-            constants[name] = value
+            others[name] = value
         elif isinstance(value, torch.Tensor):
             saved[name] = value
         else:  # nothing would notice a later change to NumPy's array
-            constants[name] = value.copy() if isinstance(value, np.ndarray) else value
+            others[name] = value.copy() if isinstance(value, np.ndarray) else value
     context.save_for_backward(*saved.values())
-    context.saved_call = derivative, constants, tuple(saved), call.device
+    return others, [*saved]
 
 
 def _backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
-    layouts = context.layouts
+    derivative, refusal, layouts, device, others, names = context.call
     if gradients[0] is None and all(each is None for each in gradients):
         return (None,) * (1 + len(layouts))
-    if context.refusal:
-        return None, *missing_gradients.refuse(context.refusal, gradients, layouts.values())
-    derivative, constants, names, device = context.saved_call
-    values = {**constants, **dict(zip(names, context.saved_tensors, strict=True))}
-    found = derivative.backward(SavedCall(values, layouts, device), *gradients)
-    return None, *map(found.__getitem__, layouts)
+    wanted = dict(zip(layouts, map(Layout._make, layouts.values()), strict=True))
+    if refusal:
+        return None, *missing_gradients.refuse(refusal, gradients, wanted.values())
+    values = dict(zip(names, context.saved_tensors, strict=True), **others)
+    found = derivative.backward(SavedCall(values, wanted, device), *gradients)
+    return None, *map(found.__getitem__, wanted)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from warpforth.ops.flash_attention.backward import attention_backward, attention_packed_backward
 from warpforth.ops.gather.embedding_backward import embedding_backward
 from warpforth.ops.pointwise.binary import swiglu_backward
 from warpforth.ops.pytorch import products
@@ -33,8 +34,29 @@ def _embedding(call: SavedCall, gradient: Any) -> _Gradients:
     return {"table": embedding_backward(gradient, call.values["indices"], **options)}
 
 
+def _attention(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
+    saved = call.named("q", "k", "v", "result", "lse", "mask", "kv_len", *_SCORE_OPTIONS)
+    return _named(["q", "k", "v"], attention_backward(_or_zeros(call, gradient), lse_gradient=lse_gradient, **saved))
+
+
+def _attention_packed(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
+    saved = call.named("q", "k", "v", "q_starts", "k_starts", "result", "lse", *_SCORE_OPTIONS)
+    found = attention_packed_backward(_or_zeros(call, gradient), lse_gradient=lse_gradient, **saved)
+    return _named(["q", "k", "v"], found)
+
+
+def _or_zeros(call: SavedCall, gradient: Any) -> Any:
+    """The result has no gradient if only its log-sum-exp was used."""
+    return torch.zeros_like(call.values["result"]) if gradient is None else gradient
+
+
 def _named(names: list[str], gradients: Any) -> _Gradients:
     return dict(zip(names, gradients if isinstance(gradients, tuple) else [gradients], strict=False))
+
+
+def _attention_derivative(backward: Any, *tables: str, refuses: tuple[str, ...] = ()) -> Derivative:
+    needs = dict.fromkeys(["q", "k", "v"], ("q", "k", "v", "result", "lse", *tables))
+    return Derivative(backward, needs, ("result", "lse"), saving_option="return_lse", refuses=refuses)
 
 
 DERIVATIVES = {
@@ -44,4 +66,6 @@ DERIVATIVES = {
     "embedding": Derivative(_embedding, {"table": ("indices",)}),
     "matmul": Derivative(products.matmul_gradients, {"a": ("b",), "b": ("a",)}, refuses=("epilogue",)),
     "linear": Derivative(products.linear_gradients, {"x": ("weight",), "weight": ("x",), "bias": ()}),
+    "attention": _attention_derivative(_attention, "mask", "kv_len", refuses=("block_table",)),
+    "attention_packed": _attention_derivative(_attention_packed, "q_starts", "k_starts"),
 }

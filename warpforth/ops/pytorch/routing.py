@@ -21,6 +21,11 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 # The Python types that a param of each type in a schema takes. Those of lists take the same, or lists of them.
 _TAKES = {"bool": (int, torch.SymBool), "SymInt": (int, torch.SymInt), "float": _NUMBERS, "str": (str,)}
 
+# After a graph break inside `execute`, the compiler would compile it as a function of its own, and again for each op.
+_frames = _core._dynamo.eval_frame
+_SKIP_FRAME = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.DEFAULT)
+_frames.set_code_exec_strategy(executor.execute.__code__, _SKIP_FRAME)
+
 
 @untraced
 def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName) -> Any:
