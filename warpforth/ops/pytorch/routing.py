@@ -21,13 +21,13 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 # The Python types that a param of each type in a schema takes. Those of lists take the same, or lists of them.
 _TAKES = {"bool": (int, torch.SymBool), "SymInt": (int, torch.SymInt), "float": _NUMBERS, "str": (str,)}
 
-# After a graph break inside `execute`, the compiler would compile it as a function of its own, and again for each op.
+# The compiler traces `execute` as part of its caller. After a graph break it must leave that frame, and all that it
+# calls, alone: it would compile them anew for each op.
 _frames = _core._dynamo.eval_frame
-_SKIP_FRAME = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.DEFAULT)
-_frames.set_code_exec_strategy(executor.execute.__code__, _SKIP_FRAME)
+_SKIP_FRAMES = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
+_frames.set_code_exec_strategy(executor.execute.__code__, _SKIP_FRAMES)
 
 
-@untraced
 def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName) -> Any:
     """Runs a call that `torch.compile` is not tracing."""
     if (
@@ -43,6 +43,9 @@ def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any
     return autograd.call(op, inputs, options, out, device, _run)
 
 
+_call_between_graphs = untraced(call)
+
+
 def call_in_compiler(
     op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName
 ) -> Any:
@@ -54,7 +57,7 @@ def call_in_compiler(
         arguments = _operator_arguments(op, inputs, traced, out, device)
         if arguments is not None:
             return _call_operator(op, arguments, out)
-    return call(op, inputs, options, out, device)
+    return _call_between_graphs(op, inputs, options, out, device)
 
 
 def _run(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName) -> Any:
