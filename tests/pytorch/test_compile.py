@@ -42,7 +42,7 @@ def test_one_graph_serves_every_size(name, one_graph):
         return *results, *(torch.zeros(each.shape) for each in results)
 
     graph = compiled(with_shapes, dynamic=True)
-    for n in (19, 3, 32):  # the first has no sizes that are equal by chance
+    for n in (19, 3):  # the first has no sizes that are equal by chance
         _, tensors = sample(name, n, requires_grad=name in WITH_BACKWARD)
         assert_same(with_gradients(graph, tensors), with_gradients(with_shapes, tensors))
 

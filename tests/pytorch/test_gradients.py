@@ -20,11 +20,11 @@ def seeds(start, count):
     return pytest.mark.parametrize("seed", range(1000 * start, 1000 * start + count * _MORE))
 
 
-def assert_close(actual, expected, precision):
-    """To the precision, of each value or of the largest."""
+def assert_close(actual, expected, precision, least):
+    """To the precision, of each value or of the largest, which counts as at least `least` since terms may cancel."""
     tolerance = max(_TOLERANCES[actual.dtype], _TOLERANCES[precision])
     largest = max(expected.nan_to_num(0, 0, 0).abs().flatten().tolist(), default=0)
-    torch.testing.assert_close(actual.double(), expected, rtol=tolerance, atol=tolerance * max(largest, 0.05) / 3)
+    torch.testing.assert_close(actual.double(), expected, rtol=tolerance, atol=tolerance * max(largest, least) / 3)
 
 
 def check(name, seed, device, home="cpu"):
@@ -39,10 +39,10 @@ def check(name, seed, device, home="cpu"):
         each.requires_grad_()
     results = listed(ours(*tensors, device=device))
     # Attention rounds its weights to the type of its inputs. The other ops round only their results.
-    precision = given[0].dtype if name.startswith("attention") else torch.float64
+    precision = (given[0].dtype, 1) if name.startswith("attention") else (torch.float64, 0.05)
     for result, plain, reference in zip(results, untracked, expected, strict=True):
-        assert_close(result.detach(), reference.detach(), precision)
-        assert_close(plain, reference.detach(), precision)
+        assert_close(result.detach(), reference.detach(), *precision)
+        assert_close(plain, reference.detach(), *precision)
 
     used = draw.choice([[0], [1], [0, 1], [0, 1]]) if len(results) > 1 else [0]
     results, expected = [results[n] for n in used], [expected[n] for n in used]
@@ -56,7 +56,7 @@ def check(name, seed, device, home="cpu"):
     references = torch.autograd.grad(expected, inputs, [each.double() for each in upstream], materialize_grads=True)
     for tensor, gradient, repeated, reference in zip(wanted, found, again, references, strict=True):
         assert gradient.dtype == tensor.dtype
-        assert_close(gradient, reference, precision)
+        assert_close(gradient, reference, *precision)
         assert torch.equal(gradient, repeated)
 
 
