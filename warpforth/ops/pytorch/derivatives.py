@@ -30,8 +30,8 @@ def _rope(call: SavedCall, gradient: Any) -> _Gradients:
 
 def _embedding(call: SavedCall, gradient: Any) -> _Gradients:
     table = call.wanted["table"]
-    options = {"rows": table.shape[0], "dtype": type_name(table.dtype), "device": call.device}
-    return {"table": embedding_backward(gradient, call.values["indices"], **options)}
+    found = embedding_backward(gradient, **call.named("indices"), rows=table.shape[0], dtype=type_name(table.dtype))
+    return {"table": found}
 
 
 def _attention(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
