@@ -25,9 +25,10 @@ _OPS = Path(wf.__file__).parent / "ops"
 _NEUTRAL = re.compile(
     r"[A-Z-]+ RE(?:SERVE|CEIVE) +\{ \w+ \}"
     r"|\b[a-z]+ (?:SEND|RELEASE)\b"
-    r"|(?<= )(?:(?:[a-z-]+|0) +)+stage [A-Z-]+ +[A-Z]+\[\]LOAD"
+    r"|(?<= )(?:(?:[a-z-]+|0) +)+stage [A-Z-]+ +[A-Z-]+\[\]LOAD"
+    r"|key stage [A-Z-]+ .* load-[a-z]+ +THEN"
     r"|\bSETTLE\b"
-    r"|(?<!: )\b(?:I (?:[a-z-]+ )?)?send-[a-z]+"
+    r"|(?<!: )\b(?:(?:I|key) (?:[a-z-]+ )?)?send-[a-z]+"
 )
 # Each of these words is also changed by itself: to what drops it, and to what doubles it.
 _ALONE = {
@@ -62,18 +63,22 @@ def _matmul(kernel):
 
 
 def _attention(kernel):
-    """Causal, with tiles that need a mask and tiles that do not."""
+    """Causal, with tiles that the diagonal cuts and tiles that it does not, and with a mask in a pipe of its own."""
     generator, rows, keys = np.random.default_rng(0), 100, 250
     q, k, v = (generator.standard_normal((1, 1, length, 16)).astype(np.float32) for length in (rows, keys, keys))
     out = np.zeros((1, 1, 1, rows, 16), np.float32)
-    kernel(QUERIES=q, KEYS=k, VALUES=v, OUT=out, TQ=rows, TK=keys, SCALE=0.25, device="cpu", timeout=20)
-    weights = np.exp(q[0, 0].astype(np.float64) @ k[0, 0].T * 0.25) * np.tri(rows, keys, keys - rows)
+    mask = generator.integers(0, 2, (1, 1, rows, keys), np.uint8)
+    arrays = {"QUERIES": q, "KEYS": k, "VALUES": v, "STAGED-MASK": mask, "OUT": out}
+    kernel(**arrays, TQ=rows, TK=keys, SCALE=0.25, device="cpu", timeout=20)
+    weights = np.exp(q[0, 0].astype(np.float64) @ k[0, 0].T * 0.25) * np.tril(mask[0, 0], keys - rows)
     return out[0, 0, 0], weights / weights.sum(axis=1, keepdims=True) @ v[0, 0]
 
 
+_OPTIONS = "LOG-WEIGHTS", "CARRIED", "LENGTHS", "TABLE", "Q-STARTS", "K-STARTS", "MASK", "WINDOW", "SOFTCAP"
+_ABSENT = {f"{name}?": "FALSE" for name in _OPTIONS}
 KERNELS = {
     "matmul": ("gemm/matmul-tiles.forth", {"HEIGHT": "64", "WIDTH": "64", "DEPTH": "16", "STAGES": "2"}, _matmul),
-    "attention": ("flash_attention/attention-tiles.forth", {"D": "16", "TILE-KV": "32"}, _attention),
+    "attention": ("flash_attention/attention-tiles.forth", {"D": "16", "TILE-KV": "32"} | _ABSENT, _attention),
 }
 
 

@@ -12,6 +12,11 @@
   BID-X blocks /MOD  blocks ROT - 1- height * >U32
 ;
 
+\ Where a head of the whole batch belongs, and the KV head that it reads.
+: SPLIT-HEAD { n heads kv-heads -- entry head kv-head }
+  n >U32 heads >U32 /MOD SWAP  DUP heads >U32 kv-heads >U32 / /
+;
+
 \ Keeps a wrong length within the cache until `CHECK-LENGTH`.
 : WITHIN-CACHE { length capacity -- n }  length 0 MAX capacity MIN ;
 

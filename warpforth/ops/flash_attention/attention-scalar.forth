@@ -50,6 +50,7 @@
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
+\! const HIDES-KEYS CAUSAL MASK? OR Q-STARTS? OR -- whether it loads keys that some row does not see
 \! const SEES-PREFIX WINDOW? Q-STARTS? OR MASK? OR 0=
 \! include "attention-non-finite.forth" HEIGHT=TILE-Q COLUMNS=V-FEATURES SEES=sees FROM-KEY-0=SEES-PREFIX
 \! shared Q-TILE f32[TILE-Q,PITCH]
@@ -101,11 +102,9 @@
 : row-greatest ( f -- f )  4 0 UNROLL DO  DUP 1 I LSHIFT SHFL-XOR FMAX  LOOP ;
 : row-total ( f -- f )     4 0 UNROLL DO  DUP 1 I LSHIFT SHFL-XOR F+    LOOP ;
 
-: hides-keys ( -- flag )  CAUSAL MASK? OR Q-STARTS? OR ;
-: reach ( -- n )          WINDOW? IF  WINDOW  ELSE  0  THEN ;
+: reach ( -- n )  WINDOW? IF  WINDOW  ELSE  0  THEN ;
 
-ROWS TILE-Q BLOCK-ROWS  VALUE first-row  >U32 HEADS >U32 /MOD  VALUE entry  VALUE head
-head  HEADS >U32 KV-HEADS >U32 /  / VALUE kv-head
+ROWS TILE-Q BLOCK-ROWS VALUE first-row  HEADS KV-HEADS SPLIT-HEAD  VALUE kv-head  VALUE head  VALUE entry
 LENGTHS? IF  entry LENGTHS[]@ TK WITHIN-CACHE  ELSE  TK  THEN VALUE filled
 
 \ Rows past the last stand for it.
@@ -220,7 +219,7 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
     OWN-FEATURES 0 UNROLL DO
       I own DV < IF
         n I SUMS[]@ total NORMALISER F*
-        hides-keys IF  n own-row I own RESTORE-NAN  THEN
+        HIDES-KEYS IF  n own-row I own RESTORE-NAN  THEN
         BID-Y entry head row I own OUT[]!
       THEN
     LOOP
@@ -231,14 +230,14 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
   NO-SCORE I TOPS[]!  NO-SCORE I 0 CARRIED[]!
   I own-row run-of  end-key MIN OVER MAX I ENDS[]!  I FIRSTS[]!
 LOOP
-hides-keys IF  NONE-SPOILT  THEN
+HIDES-KEYS IF  NONE-SPOILT  THEN
 fetch-queries
 BARRIER
 
 end-key first-key +DO
   I fetch-keys  I fetch-values
   BARRIER
-  hides-keys  MASK? I all-from < OR I TILE-KV + all-to > OR  AND IF  I make-values-finite  BARRIER  THEN
+  HIDES-KEYS  MASK? I all-from < OR I TILE-KV + all-to > OR  AND IF  I make-values-finite  BARRIER  THEN
   multiply-keys
   4 0 UNROLL DO  I J update-softmax  LOOP
   WARP-SYNC add-values

@@ -54,7 +54,11 @@
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
-\! const SEES-PREFIX WINDOW? Q-STARTS? OR MASK? OR STAGED-MASK? OR 0=
+\! const IS-MASKED MASK? STAGED-MASK? OR
+\! const SKIPS-KEYS WINDOW? Q-STARTS? OR -- whether a row's keys may start past key 0
+\! const HIDES-KEYS CAUSAL IS-MASKED OR Q-STARTS? OR TABLE? OR -- whether it loads keys that some row does not see
+\! const SEES-PREFIX SKIPS-KEYS IS-MASKED OR 0=
+\! const SCORES-EARLY SOFTCAP? ADDS-MASK OR -- whether the scale cannot wait for the exponent's FMA
 \! include "attention-non-finite.forth" HEIGHT=TILE-Q COLUMNS=V-FEATURES SEES=sees FROM-KEY-0=SEES-PREFIX
 \! const RUN-ROWS TILE-Q 1 Q-STARTS? SELECT
 \! const MASK-ROWS TILE-Q 32 STAGED-MASK? SELECT
@@ -101,14 +105,9 @@
 \ values. They turn one tile's scores into weights while the tensor cores add up the values of the tile before it.
 \ Each option is a test of a constant, so a kernel has the code of only those that it is given.
 
-: is-masked ( -- flag )     MASK? STAGED-MASK? OR ;
-: skips-keys ( -- flag )    WINDOW? Q-STARTS? OR ;  \ whether a row's keys may start past key 0
-: hides-keys ( -- flag )    CAUSAL is-masked OR Q-STARTS? OR TABLE? OR ;
-: scores-early ( -- flag )  SOFTCAP? ADDS-MASK OR ;  \ whether the scale cannot wait for the exponent's FMA
-: reach ( -- n )            WINDOW? IF  WINDOW  ELSE  0  THEN ;
+: reach ( -- n )  WINDOW? IF  WINDOW  ELSE  0  THEN ;
 
-ROWS TILE-Q BLOCK-ROWS  VALUE first-row  >U32 HEADS >U32 /MOD  VALUE entry  VALUE head
-head  HEADS >U32 KV-HEADS >U32 /  / VALUE kv-head
+ROWS TILE-Q BLOCK-ROWS VALUE first-row  HEADS KV-HEADS SPLIT-HEAD  VALUE kv-head  VALUE head  VALUE entry
 LENGTHS? IF  entry LENGTHS[]@ TK WITHIN-CACHE  ELSE  TK  THEN VALUE filled
 
 \ What the rows see
@@ -151,11 +150,11 @@ VALUE tiles  VALUE first-key
 
 \ The first step's tile may be cut by the ends of the rows' runs. Then, up to `uncut`, come those that every row sees
 \ whole. So the steps begin at the last tile that a window cuts, and go round.
-skips-keys IF  all-from first-key - TILE-KV CEIL/ tiles MIN 1- 0 MAX  ELSE  0  THEN VALUE first-tile
-all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores-early OR SELECT VALUE uncut
+SKIPS-KEYS IF  all-from first-key - TILE-KV CEIL/ tiles MIN 1- 0 MAX  ELSE  0  THEN VALUE first-tile
+all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS SCORES-EARLY OR SELECT VALUE uncut
 
 : key-of { step -- key }
-  step  skips-keys IF  first-tile +  DUP tiles -  OVER tiles < SELECT  THEN  TILE-KV * first-key + >I32 ;
+  step  SKIPS-KEYS IF  first-tile +  DUP tiles -  OVER tiles < SELECT  THEN  TILE-KV * first-key + >I32 ;
 
 \ The loader
 
@@ -192,11 +191,11 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
     feature FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
   4 +LOOP ;
 
-: gather-values { first panel is-retry -- }
+: gather-values { first panel is-careful -- }
   TILE-KV V-FEATURES 32 CEIL/ *  WARP-ID +DO
     I V-FEATURES 32 CEIL/ /MOD  SWAP 32 *  DUP LANE + { row column feature }
     first row + place-of  feature DV < AND IF  kv-head SWAP feature VALUES[]@  ELSE  2DROP 0.0  THEN
-    is-retry IF  first row + column MADE-FINITE  THEN
+    is-careful IF  first row + column MADE-FINITE  THEN
     feature V-FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
   4 +LOOP ;
 
@@ -211,21 +210,23 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
 
 \ Clearing the key's low bits changes nothing, but shows the compiler that the copy is aligned.
 : send-mask { key -- }
-  MASK-PIPE RESERVE { stage }  entry head first-row key -32 AND stage MASK-TILE STAGED-MASK[]LOAD  stage SEND ;
+  key -32 AND { left }
+  MASK-PIPE RESERVE { stage }  entry head first-row left stage MASK-TILE STAGED-MASK[]LOAD  stage SEND ;
 
-: send-values { key is-retry -- }
+: send-values { key is-careful -- }
   V-PIPE RESERVE { stage }
-  key stage V-TILE  key needs-gathering is-retry OR IF  is-retry gather-values  ELSE  load-values  THEN
+  key stage V-TILE  key needs-gathering is-careful OR IF  is-careful gather-values  ELSE  load-values  THEN
   stage SEND ;
 
+\ A retry must take care over each tile that has a key that some row does not see.
 : fetch { is-retry -- }
-  hides-keys IF  EXPECT-FINITE  THEN
+  HIDES-KEYS IF  EXPECT-FINITE  THEN
   send-queries
   tiles 0 +DO
-    I key-of { key }
+    I key-of  HIDES-KEYS is-retry AND  I 0= I uncut >= OR IS-MASKED OR  AND { key is-careful }
     key send-keys
     STAGED-MASK? IF  key send-mask  THEN
-    key  hides-keys is-retry AND  I 0= I uncut >= OR is-masked OR  AND  send-values
+    key is-careful send-values
   LOOP ;
 
 \ The workers
@@ -235,7 +236,7 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
   SOFTCAP? IF  product SCALE SOFTCAP ROUGH-TANH CAPPED-SCORE DROP EXIT  THEN
   ADDS-MASK IF  product SCALE SCORE  ELSE  product SCALE UNFOLDED F*  THEN ;
 
-: folded ( -- f )  scores-early IF  1.0  ELSE  SCALE FOLDED  THEN ;
+: folded ( -- f )  SCORES-EARLY IF  1.0  ELSE  SCALE FOLDED  THEN ;
 
 : mask-at { n key -- x }
   key >U32 CAPACITY < IF  entry head  SAME-MASK IF 0 ELSE n row-at THEN  key MASK[]@  ELSE  0  THEN ;
@@ -245,11 +246,11 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
   0 TILE-Q 1 SUM-FILL EACH  DROP THIS-ROW run-of DROP  ENDEACH { firsts }
   firsts EACH  DROP THIS-ROW run-of NIP  ENDEACH { ends }
   products EACH
-    scored  key THIS-COLUMN +  skips-keys IF firsts ELEMENT ELSE 0 THEN  ends ELEMENT IS-AMONG SHOWN
+    scored  key THIS-COLUMN +  SKIPS-KEYS IF firsts ELEMENT ELSE 0 THEN  ends ELEMENT IS-AMONG SHOWN
   ENDEACH ;
 
 : scores-of { products n is-cut -- scores }
-  products  is-cut IF  n key-of cut  ELSE  scores-early IF  EACH scored ENDEACH  THEN THEN
+  products  is-cut IF  n key-of cut  ELSE  SCORES-EARLY IF  EACH scored ENDEACH  THEN THEN
   MASK? IF  EACH  THIS-ROW n key-of THIS-COLUMN + mask-at WITH-MASK  ENDEACH  THEN
   STAGED-MASK? IF
     MASK-PIPE RECEIVE { stage }
@@ -315,13 +316,13 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS scores
   no-keys  CARRIED? IF  q attend-in-spans  ELSE  q 0 tiles attend  THEN { sums tops totals }
   q RELEASE
   sums  totals EACH NORMALISER ENDEACH  rescale
-  hides-keys IF  is-retry IF  EACH THIS-ROW THIS-COLUMN RESTORE-NAN ENDEACH  ELSE  DUP NOTE-NON-FINITE  THEN THEN
+  HIDES-KEYS IF  is-retry IF  EACH THIS-ROW THIS-COLUMN RESTORE-NAN ENDEACH  ELSE  DUP NOTE-NON-FINITE  THEN THEN
   BID-Y entry head first-row 0 OUT[]STORE
   LOG-WEIGHTS? IF  tops totals store-log-weights  THEN ;
 
 \ A value that is not finite spoils even the rows that give it no weight. The block then runs again without it.
 FALSE BEGIN  { is-retry }
   LOADER IF  is-retry fetch  ELSE  is-retry work  THEN
-  hides-keys IF  NEEDS-RETRY  ELSE  FALSE  THEN
+  HIDES-KEYS IF  NEEDS-RETRY  ELSE  FALSE  THEN
   DUP 0= UNTIL DROP
 LENGTHS? IF  entry LENGTHS[]@ TK CHECK-LENGTH  THEN
