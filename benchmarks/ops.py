@@ -76,8 +76,9 @@ def run(settings: Settings) -> Iterator[Table]:
     has_targets = device == "cuda" and not settings.is_small
     bench, where = Bench(device, scale), torch.cuda.get_device_name() if device == "cuda" else "the CPU"
     for name, family in families().items():
-        rows = [measure(case, device, settings.rounds, copied, has_targets=has_targets) for case in family.cases(bench)]
-        yield Table(f"The library's {name.replace('_', ' ')} on {where}, beside PyTorch {torch.__version__}", rows)
+        cases = family.cases(bench) if hasattr(family, "cases") else ()
+        if rows := [measure(case, device, settings.rounds, copied, has_targets=has_targets) for case in cases]:
+            yield Table(f"The library's {name.replace('_', ' ')} on {where}, beside PyTorch {torch.__version__}", rows)
         if hasattr(family, "tables"):
             yield from family.tables(bench, settings)
     if device == "cuda":

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.harness import Settings, interleaved, seconds_of
-from benchmarks.library.case import Bench, Case
+from benchmarks.library.case import Bench
 from benchmarks.results import Cell, Figure, Table
 from warpforth import ops
 
@@ -21,10 +21,6 @@ _PAIRS: dict[str, tuple[Callable[..., Any], Callable[..., Any], list[tuple[int, 
     "linear": (ops.linear, functional.linear, [(16, 64), (64, 64)]),
     "attention": (ops.attention, functional.scaled_dot_product_attention, [(1, 2, 16, 64)] * 3),
 }
-
-
-def cases(bench: Bench) -> Iterator[Case]:
-    return iter(())
 
 
 def tables(bench: Bench, settings: Settings) -> Iterator[Table]:
