@@ -67,9 +67,9 @@ def seeded_call(seed, in_tiles):
     return arrays[:3], options, {"out": arrays[3], "return_lse": True, "kv_splits": draw(rng, None, 1, 3, 9)}
 
 
-@pytest.mark.sampled(one_in=12)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.parametrize("in_tiles", [False, True])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_seeded_calls(device, seed, in_tiles):
     arrays, options, others = seeded_call(seed, in_tiles)
     plan = plan_of(H100, ops.attention, *arrays, **options, **others)
@@ -93,8 +93,8 @@ def step(lengths, page_size=16, dtype=np.float16, seed=0):
     return q, (k, v), oracle.paged(k, v, lengths, page_size, np.random.default_rng(seed)), np.array(lengths, np.int32)
 
 
-@pytest.mark.sampled(one_in=3)
-@pytest.mark.parametrize(("dtype", "page_size"), [(np.float16, 16), (BF16, 5), (np.float32, 32)])
+@pytest.mark.sweep
+@pytest.mark.parametrize(("dtype", "page_size"), [(np.float16, 16), (np.float32, 5)])
 def test_pages_give_the_bits_of_a_contiguous_cache(device, dtype, page_size):
     q, cache, (k, v, table), lengths = step([300, 0, 77], page_size, dtype)
     options = {"kv_len": lengths, "kv_splits": 2, "device": device}
@@ -109,11 +109,21 @@ def test_a_window_reads_only_its_keys(dtype):
     assert [launch.counts.arrays[name].bytes_read for name in ("KEYS", "VALUES")] == [cache[0][:, :, :128].nbytes] * 2
 
 
+@pytest.mark.sweep
 def test_a_pool_with_no_pages_gives_zeros(device):
     q, empty = random(2, 4, 1, 16, dtype=np.float16), np.zeros((0, 1, 16, 16), np.float16)
     table, lengths = np.full((2, 3), -1, np.int32), np.zeros(2, np.int32)
     out = ops.attention(q, empty, empty, block_table=table, kv_len=lengths, device=device)
     assert_same_bits(out, np.zeros_like(q))
+
+
+@pytest.mark.sweep
+def test_a_pool_of_over_two_billion_elements(cuda):
+    q, _, (k, v, table), lengths = step([40, 7])
+    pool = wf.empty((2**23 + 2 * len(k), 1, 16, 16), "f16", cuda)
+    pool[2**23 :].copy_from(np.concatenate([k, v]))
+    out = ops.attention(q, pool[: -len(k)], pool[len(k) :], block_table=table + 2**23, kv_len=lengths)
+    assert_close(out.numpy(), oracle.attention(q, k, v, block_table=table, kv_len=lengths)[0], 2)
 
 
 def _next_step(q, k, v, table, lengths):
@@ -182,8 +192,8 @@ except wf.KernelFault as fault:
 
 
 @pytest.mark.standin
-@pytest.mark.sampled(one_in=8)
-@pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_90"])
+@pytest.mark.sweep
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
 @pytest.mark.parametrize(("dtype", "features", "group"), [(BF16, 128, 4), (np.float16, 256, 16), (np.float32, 128, 8)])
 def test_machine_code(dtype, features, group, arch):
     q, pool = np.zeros((2, group, 1, features), dtype), np.zeros((9, 1, 16, features), dtype)

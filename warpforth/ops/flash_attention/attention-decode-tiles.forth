@@ -44,6 +44,7 @@
 \! private TOPS f32[2] -- of the lane's upper row and its lower
 \! private TOTALS f32[2] -- of the lane's own columns
 \! private FIRST-PAGES PAGE[STAGES]
+\! assert TABLE? 0=  SLOTS 1 MAX PAGE-SIZE =  OR -- PAGE-SIZE is not that of the cache
 \! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  RESULTS BATCH /
 \! block 32 WARPS fixed
 \! input BATCH 1
@@ -104,23 +105,20 @@ WARPS 16 * CONSTANT STEP
 
 \ Scores
 
-: window-size ( -- n )  WINDOW? IF  WINDOW  ELSE  0  THEN ;
-
-: score-of { product row key filled -- score }
+: score-of { product row key -- score }
   SOFTCAP? IF  product SCALE SOFTCAP FALSE CAPPED-SCORE DROP  ELSE  product SCALE SCORE  THEN
   MASK? IF  row PLACE key NEAREST MASK[]@ WITH-MASK  THEN
-  row PLACE NIP NIP TQ filled CAUSAL window-size KEYS-SEEN { first end }
-  key  first END-KEY MIN  end END-KEY MIN  IS-AMONG SHOWN ;
+  row key IF-SEEN ;
 
 \ The place of a lane's `n`th element of an accumulator.
 : row-of ( n -- row )  2 AND 4 * TILE-ROW + ;
 : column-of { n -- column }  n 1 AND  n 4 AND 2* +  TILE-COLUMN + ;
 
-: tile-scores { start stage filled -- acc }
+: tile-scores { start stage -- acc }
   TILE-ZERO  D 0 UNROLL DO
     0 I QUERY-TILES[] D 8 + TILE-A@  TID-Y stage 0 I KEY-TILES[] D 8 + TILE-BT@  TILE-MMA
   16 +LOOP
-  TILE>FLOATS  8 0 UNROLL DO  7 ROLL  I row-of  I column-of start +  filled score-of  LOOP  FLOATS>TILE ;
+  TILE>FLOATS  8 0 UNROLL DO  7 ROLL  I row-of  I column-of start +  score-of  LOOP  FLOATS>TILE ;
 
 \ Values
 
@@ -179,8 +177,8 @@ WARPS 16 * CONSTANT STEP
   LOOP ;
 
 HEADS KV-HEADS TQ FIND-ROWS
-LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN { filled }
-filled CAUSAL window-size STEP FEWEST-KEYS FIND-KEYS
+LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN
+CAUSAL  WINDOW? IF  WINDOW  ELSE  0  THEN  STEP FEWEST-KEYS FIND-KEYS
 TID-Y BDIM-X * TID-X + { thread }
 IS-SPARE IF  LSE? thread ROW-COUNT < AND IF  NO-SCORE thread BATCH RESULT-PLACE LSE[]!  THEN  EXIT  THEN
 
@@ -195,7 +193,7 @@ STAGES COPY-WAIT  BARRIER
 END-KEY own-first +DO
   I STAGES STEP * +  DUP look-up { ahead looked-up }
   STAGES 1- COPY-WAIT  WARP-SYNC
-  I stage filled tile-scores  stage accumulate
+  I stage tile-scores  stage accumulate
   WARP-SYNC  ahead looked-up stage fetch
   stage 1+ STAGES MOD TO stage
 STEP +LOOP

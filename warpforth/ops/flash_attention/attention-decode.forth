@@ -49,6 +49,7 @@
 \! private TOPS f32[HEIGHT]
 \! private TOTALS f32[HEIGHT]
 \! private CARRIED f32[HEIGHT,OWN-V 2 +]
+\! assert TABLE? 0=  SLOTS 1 MAX PAGE-SIZE =  OR -- PAGE-SIZE is not that of the cache
 \! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  RESULTS BATCH /
 \! block GROUP-SIZE GROUPS fixed
 \! input BATCH 1
@@ -93,17 +94,14 @@
 
 : dot { row n -- f }  0.0  OWN 0 UNROLL DO  row I QUERY[]@ n I KEY-PARTS[]@ ROT FMA  LOOP  group-total ;
 
-: window-size ( -- n )  WINDOW? IF  WINDOW  ELSE  0  THEN ;
-
-: score-of { product row key filled -- score }
+: score-of { product row key -- score }
   SOFTCAP? IF  product SCALE SOFTCAP FALSE CAPPED-SCORE DROP  ELSE  product SCALE SCORE  THEN
   MASK? IF  row PLACE key NEAREST MASK[]@ WITH-MASK  THEN
-  row PLACE NIP NIP TQ filled CAUSAL window-size KEYS-SEEN { first end }
-  key  first END-KEY MIN  end END-KEY MIN  IS-AMONG SHOWN ;
+  row key IF-SEEN ;
 
-: accumulate { row start filled -- }
+: accumulate { row start -- }
   row TOPS[]  DUP []@
-  AHEAD 0 UNROLL DO  row I dot  row  start I nth-key  filled score-of  DUP I SCORES[]!  FMAX  LOOP
+  AHEAD 0 UNROLL DO  row I dot  row  start I nth-key  score-of  DUP I SCORES[]!  FMAX  LOOP
   RESCALING { factor }
   row TOTALS[]@ factor F*  row TOTALS[]!
   OWN-V 0 UNROLL DO  row I SUMS[]@ factor F*  row I SUMS[]!  LOOP
@@ -123,8 +121,8 @@
   TID-X 0= IF  row TOPS[]@ row TOTALS[]@ TID-Y row SHARE-WEIGHT  THEN ;
 
 HEADS KV-HEADS TQ FIND-ROWS
-LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN { filled }
-filled CAUSAL window-size GROUPS FEWEST-KEYS FIND-KEYS
+LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN
+CAUSAL  WINDOW? IF  WINDOW  ELSE  0  THEN  GROUPS FEWEST-KEYS FIND-KEYS
 TID-Y BDIM-X * TID-X + { thread }
 IS-SPARE IF  LSE? thread ROW-COUNT < AND IF  NO-SCORE thread BATCH RESULT-PLACE LSE[]!  THEN  EXIT  THEN
 
@@ -139,7 +137,7 @@ END-KEY FIRST-KEY +DO
     number KV-HEAD slot 0 KEYS[]    I 0 KEY-PARTS[]    D fetch
     number KV-HEAD slot 0 VALUES[]  I 0 VALUE-PARTS[]  DV fetch
   LOOP
-  HEIGHT 0 UNROLL DO  I J filled accumulate  LOOP
+  HEIGHT 0 UNROLL DO  I J accumulate  LOOP
   LONG IF  I GROUPS AHEAD * / CARRY-DUE IF  FALSE carry-rows  THEN THEN
 GROUPS AHEAD * +LOOP
 LONG IF  TRUE carry-rows  THEN

@@ -37,18 +37,23 @@
 \ The block's keys
 
 0 VALUE FIRST-KEY  0 VALUE END-KEY
+0 VALUE key-count  0 VALUE is-causal  0 VALUE window-size
 
-: keys-of-rows { keys causal window -- first end }
-  first-row  DUP ROW-COUNT + 1-  query-count QUERY-RANGE { earliest latest }
-  earliest query-count keys causal window KEYS-SEEN DROP  latest query-count keys causal window KEYS-SEEN NIP
-;
+: seen-by ( query -- first end )  query-count key-count is-causal window-size KEYS-SEEN ;
 
 \ Divides the keys that the rows see into multiples of `step`, of at least `fewest`. The later splits may be empty.
 : FIND-KEYS { keys causal window step fewest -- }
-  keys causal window keys-of-rows { first end }
+  keys TO key-count  causal TO is-causal  window TO window-size
+  first-row  DUP ROW-COUNT + 1-  query-count QUERY-RANGE  seen-by NIP  SWAP seen-by DROP  { end first }
   end first - step CEIL/  GDIM-Y + 1-  GDIM-Y divided NIP  step * fewest MAX { span }
   BID-Y span * first + end MIN >U32 TO FIRST-KEY
   FIRST-KEY span + end MIN >U32 TO END-KEY
+;
+
+\ Hides a key that the row does not see by its place, or that is past the block's last.
+: IF-SEEN { score row key -- score' }
+  row PLACE NIP NIP seen-by { first end }
+  score  key  first END-KEY MIN  end END-KEY MIN  IS-AMONG SHOWN
 ;
 
 \ Whether the block may end once it has stored its log-weights, since `attention-combine` will read no more.
