@@ -24,7 +24,9 @@ def of_memory(array: Any) -> tuple[Placement, ...]:
 def of_array(array: Any) -> tuple[Placement, ...]:
     """As `of_memory`, and for a tensor also which memory it has, and which the tensor that it is a view of has."""
     holders = (array, array._base) if tensors.is_tensor(array) else ()
-    return (*of_memory(array), *(Placement.of(each, _of_tensor) for each in holders if each is not None))
+    # The parts of a sparse tensor are views of it, though it has no address.
+    dense = (each for each in holders if each is not None and each.layout == array.layout)
+    return (*of_memory(array), *(Placement.of(each, _of_tensor) for each in dense))
 
 
 def _of_ndarray(array: Any) -> object:
