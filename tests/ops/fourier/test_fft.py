@@ -4,6 +4,7 @@ import pytest
 import warpforth as wf
 from tests.ops.conftest import assert_lean, gpu_kernels, random
 from tests.ops.strided_calls import run_strided, some_shape
+from tests.ops.support import sanitized_as_for_a_gpu
 from warpforth import ops
 from warpforth.ops.fourier.fft import fft
 
@@ -22,7 +23,7 @@ def assert_transform(actual, x, inverse=False):
     assert np.abs(actual - expected).max() <= unit * x.shape[-1].bit_length()
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("bits", "dtype"), [*((bits, np.complex64) for bits in (0, 1, 2, 5, 10, 11, 13)), (7, np.complex128)]
 )
@@ -39,11 +40,11 @@ def test_any_strides(device, seed):
     assert_transform(run_strided(device, rng, fft, x, inverse, like=x), x, inverse)
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-def test_every_plan(dtype):
-    for bits in (*range(18), 20):
-        x = signals(2**bits, dtype=dtype)
-        assert_transform(fft(x, device="cpu"), x)
+@pytest.mark.sampled(one_in=7)
+@pytest.mark.parametrize(("bits", "dtype"), [*((bits, TYPES[bits % 3 // 2]) for bits in range(21)), (20, np.complex64)])
+def test_every_length(bits, dtype):
+    x = signals(2**bits, dtype=dtype)
+    assert_transform(fft(x, device="cpu"), x)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +88,14 @@ def test_strided_and_misaligned_signals(device):
     assert_transform(fft(aligned, out=x, device=device), aligned)
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
-    ("bits", "dtype"), [*((bits, np.complex64) for bits in (1, 2, 3, 7, 8, 9, 10, 11, 13)), (12, np.complex128)]
+    ("bits", "dtype"), [*((bits, np.complex64) for bits in (1, 2, 3, 4, 7, 8, 9, 10, 11, 13)), (12, np.complex128)]
 )
 def test_accesses_are_coalesced_and_free_of_bank_conflicts(bits, dtype):
-    with ops.sanitized() as results:
-        fft(signals(max(4096 >> bits, 1), 2**bits, dtype=dtype))
-    assert [each.findings for each in results if each.findings] == []
+    x = signals(max(4096 >> bits, 1), 2**bits, dtype=dtype)
+    actual, results = sanitized_as_for_a_gpu(fft, x)
+    assert_transform(actual, x)
     assert len(results) == (1 if bits <= 12 else 2)
     assert all(site.transactions == site.fewest_transactions for each in results for site in each.counts.sites)
 

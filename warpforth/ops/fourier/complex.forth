@@ -12,6 +12,16 @@
 \ Multiplies by -i: a quarter of a turn, clockwise.
 : QUARTER-TURN ( re im -- im -re )  SWAP FNEGATE ;
 
+\ Turns clockwise by `n` sixteenths, from 0 to 15. With a constant `n`, nothing is multiplied by 0 or 1.
+: SIXTEENTHS { re im n -- re' im' }
+  re im
+  n 3 AND 1 = IF  0.9238795325112867 -0.3826834323650898 Z*  THEN
+  n 3 AND 2 = IF  2DUP QUARTER-TURN Z+  0.7071067811865476 ZSCALE  THEN
+  n 3 AND 3 = IF  0.3826834323650898 -0.9238795325112867 Z*  THEN
+  n 4 AND IF  QUARTER-TURN  THEN
+  n 8 AND IF  QUARTER-TURN QUARTER-TURN  THEN
+;
+
 \ Taylor's series for cos(x) if `odd` is 0, and for sin(x) / x if it is 1, to the last bit for x up to pi / 4.
 : series { square odd -- f }
   8 5 DOUBLE? SELECT { terms }

@@ -4,41 +4,45 @@
 \! include "complex.forth"
 \! include "../common/strided-rows.forth"
 \! const AXES 1 -- the leading axes that have more than one element
+\! const LENGTH-BITS 2
+\! const DONE-BITS 0 -- the sum of the earlier passes' RADIX-BITS
+\! const RADIX-BITS 2
 \! const TILE-BITS 10
+\! const INVERSE FALSE
+\! const HAS-BANKS TRUE -- whether shared memory has banks, or else is best read in runs
+\! const LENGTH 1 LENGTH-BITS LSHIFT -- the points of a signal
 \! const TILE 1 TILE-BITS LSHIFT -- the points for each block
-\! const FLOATS TILE 2*
+\! const THREADS TILE 16 /
+\! const COLUMN-BITS TILE-BITS RADIX-BITS - -- for the columns of a tile
+\! const FULL-ROUNDS RADIX-BITS 1- 4 / -- the rounds of radix 16 before the last round
+\! const LAST-BITS RADIX-BITS FULL-ROUNDS 4 * - -- for the radix of the last round
 \! param X T[R0,R1,R2,R3,LENGTH,2] strided -- each point's real part, and then its imaginary part
 \! param Y T[R0,R1,R2,R3,LENGTH,2] strided
 \! param R0 i32
 \! param R1 i32
 \! param R2 i32
 \! param R3 i32
-\! param LENGTH i32
 \! param POINTS i64 -- the points in all the signals together
-\! param LENGTH-BITS i32 -- a signal has 2^LENGTH-BITS points
-\! param DONE-BITS i32 -- the sum of the earlier passes' RADIX-BITS
-\! param RADIX-BITS i32
-\! param INVERSE i32
-\! shared STAGE T[FLOATS]
+\! shared STAGE T[TILE 2*]
+\! private HELD T[32]
+\! private TWIDDLES T[32]
 \! assert RADIX-BITS 0 >=  RADIX-BITS TILE-BITS <=  AND -- a column must fit in a tile
 \! assert DONE-BITS 0 >=  DONE-BITS RADIX-BITS + LENGTH-BITS <=  AND -- the radices must divide the length
 \! grid POINTS TILE CEIL/
-\! block TILE 4 / fixed
+\! block THREADS fixed
 \! input R0 1
 \! input R1 1
 \! input R2 1
 \! input R3 1
-\! input LENGTH 4
 \! input POINTS 4
-\! input LENGTH-BITS 2
-\! input RADIX-BITS 2
 \! input X 1 0  2 0  3 0  4 0
 \! expect Y 10 0  -2 2  -2 0  -2 -2
 
 \ A pass of radix R sees a signal of length N as R rows of N / R columns. It turns each point by a twiddle,
 \ transforms each column, and interleaves the results with those of earlier passes, so nothing is left to reorder.
-\ A block takes a tile of whole columns, from one signal or many, and each of its threads holds four points. Within
-\ the tile the same scheme runs in rounds of radix 4. Sizes are powers of two, and are given as their logarithms.
+\ A block takes a tile of whole columns, from one signal or many. Within the tile the same scheme runs in rounds of
+\ radix 16, on the 16 points that each thread holds, and the threads exchange points between rounds.
+\ Sizes are powers of two, and are given as their logarithms.
 
 : 2^ ( bits -- n )  1 SWAP LSHIFT ;
 : low-bits ( n bits -- low )  2^ 1- AND ;
@@ -47,84 +51,148 @@
 \ Opens a gap of `count` zeros above the lowest `bits` of `n`.
 : insert-zeros { n bits count -- n' }  n bits split  bits count + LSHIFT + ;
 
-\ A tile has 2^width columns.
-: width ( -- bits )  TILE-BITS RADIX-BITS - ;
-: in-tile { row column -- index }  row width LSHIFT  column width low-bits + ;
+: held@ ( n -- re im )     2* HELD[] []2@ ;
+: held! ( re im n -- )     2* HELD[] []2! ;
+: twiddle@ ( n -- re im )  2* TWIDDLES[] []2@ ;
+: twiddle! ( re im n -- )  2* TWIDDLES[] []2! ;
 
 \ The index in the tile of the thread's point `n`.
-: own ( n -- index )  BDIM-X * TID-X + ;
+: own ( n -- index )  THREADS * TID-X + ;
 
-\ Mixes an index's upper bits into its lowest four, so that the transposition and every round reach all the banks.
-: swizzle { index -- slot }
-  index  index 6 RSHIFT XOR 63 AND  4 split 5 * XOR  index -16 AND OR
+\ Mixes an index's upper bits into its lowest four, so that a transposition and every round reach all the banks.
+: swizzle { index -- slot }  index  index 4 RSHIFT  index 8 RSHIFT XOR 15 AND XOR ;
+
+\ An index comes as the thread's part and a constant part, which have no bit in common. So each is swizzled only once.
+: stage-slot ( varying constant -- slot )  HAS-BANKS IF  swizzle SWAP swizzle XOR  ELSE  +  THEN ;
+
+\ A point is one access of eight bytes, or else two, which lie in planes of their own.
+: has-planes ( -- flag )  DOUBLE? HAS-BANKS 0= OR ;
+
+: stage@ ( varying constant -- re im )
+  stage-slot { slot }
+  has-planes IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] []2@  THEN
 ;
 
-\ A point is one access of eight bytes, or in f64 two, which lie in planes of their own.
-: point@ ( index -- re im )
-  swizzle { slot }
-  DOUBLE? IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] []2@  THEN
+: stage! ( re im varying constant -- )
+  stage-slot { re im slot }
+  has-planes IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] []2!  THEN
 ;
 
-: point! ( re im index -- )
-  swizzle { re im slot }
-  DOUBLE? IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] []2!  THEN
+: take-own ( -- )  BARRIER  16 0 UNROLL DO  TID-X I THREADS * stage@  I held!  LOOP ;
+
+\ The tile's point number `n` in memory's order, if a column's points are 2^gap apart there.
+: locate { n gap -- row column }
+  gap COLUMN-BITS MIN { run }
+  n run split RADIX-BITS split { low row high }
+  row  high run LSHIFT low +
 ;
 
-\ The thread's point `n`, when the block takes them in memory's order and a column's are 2^gap apart there.
-: nth-point { n gap -- row column index }
-  gap width MIN { run }
-  n own run split RADIX-BITS split { low row high }
-  BID-X width LSHIFT  high run LSHIFT + low + { column }
-  row column  column gap RADIX-BITS insert-zeros  row gap LSHIFT +
+: in-tile ( n gap -- index )  locate SWAP COLUMN-BITS LSHIFT + ;
+: is-transposed ( gap -- flag )  COLUMN-BITS < ;
+: first-column ( -- column )  BID-X COLUMN-BITS LSHIFT ;
+
+\ Where the thread's point `n` in memory's order is, among the points of all the signals.
+: in-memory { n gap -- index }
+  n own gap locate { row column }
+  column first-column + gap RADIX-BITS insert-zeros  row gap LSHIFT +
 ;
 
-: indices ( index -- i0 i1 i2 i3 point )  LENGTH-BITS split  SWAP >R  R1 R2 R3 AXES ROW-INDICES  R> ;
+: is-inside ( index -- flag )  POINTS <  TILE LENGTH <= OR ;
+
+: indices { index -- i0 i1 i2 i3 point }
+  TILE LENGTH <= IF  BID-X LENGTH TILE / /  ELSE  index LENGTH-BITS RSHIFT  THEN
+  R1 R2 R3 AXES ROW-INDICES  index LENGTH-BITS low-bits
+;
 
 \ An inverse is the transform of the conjugate, conjugated and scaled.
-: load-tile ( -- )
-  4 0 UNROLL DO
-    I LENGTH-BITS RADIX-BITS - nth-point { row column index }
-    index POINTS < IF  index indices 0 X[] []2@  ELSE  0.0 0.0  THEN
-    INVERSE IF  CONJUGATE  THEN
-    DONE-BITS IF  column DONE-BITS low-bits row *  DONE-BITS RADIX-BITS + ROOT-OF-UNITY Z*  THEN
-    row column in-tile point!
+: load-tile { gap -- }
+  16 0 UNROLL DO
+    I gap in-memory { index }
+    index is-inside IF  index indices 0 X[] []2@  ELSE  0.0 0.0  THEN  INVERSE IF  CONJUGATE  THEN  I held!
+  LOOP
+  gap is-transposed IF
+    16 0 UNROLL DO  I held@  TID-X gap in-tile  I THREADS * gap in-tile  stage!  LOOP  take-own
+  THEN
+;
+
+\ Turns the `count` points from slot `first`, `step` apart, by the successive powers of exp(-2 pi i k / 2^bits).
+\ Two of the powers are worked out afresh, so no other is more than three products from an exact one.
+: turn-points { first step count k bits -- }
+  count 1 UNROLL +DO
+    I 1 =  I 4 =  OR IF
+      k I * bits ROOT-OF-UNITY
+    ELSE
+      I 4 < IF  1  ELSE  I 3 AND  4  I 3 AND SELECT  THEN { part }
+      part twiddle@  I part - twiddle@  Z*
+    THEN
+    2DUP I twiddle!  I step * first + { slot }  slot held@ Z*  slot held!
   LOOP
 ;
 
-: store-tile ( -- )
-  4 0 UNROLL DO
-    I DONE-BITS nth-point { row column index }
-    row column in-tile point@
-    INVERSE IF  CONJUGATE  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
-    index POINTS < IF  index indices 0 Y[] []2!  ELSE  2DROP  THEN
-  LOOP
+\ The twiddles between passes. A thread's points are in one column, and their rows are 2^RADIX-BITS / 16 apart.
+: turn-columns ( -- )
+  TID-X COLUMN-BITS split  SWAP first-column + DONE-BITS low-bits  DONE-BITS RADIX-BITS +  { row column bits }
+  column row * bits ROOT-OF-UNITY { re im }
+  0 1 16  column RADIX-BITS 4 - LSHIFT bits turn-points
+  16 0 UNROLL DO  I held@ re im Z*  I held!  LOOP
 ;
 
 : butterfly { a b c d -- sum-re sum-im difference-re difference-im }  a b c d Z+  a b c d Z- ;
-: pair! { a b c d index step -- }  a b index point!  c d index step + point! ;
+: pair! { a b c d first second -- }  a b first held!  c d second held! ;
+: transform-2 { first step -- }  first held@  first step + held@  butterfly  first  first step +  pair! ;
 
-\ Makes transforms of 2^(done + 2) points out of those of 2^done.
-: round-of-4 { done -- }
-  width done + { gap }
-  TID-X gap low-bits width RSHIFT  done 2 + ROOT-OF-UNITY { re im }
-  re im 2DUP Z* { re2 im2 }
-  0 own point@           2 own point@ re2 im2 Z*           butterfly { a b c d }
-  1 own point@ re im Z*  3 own point@ re2 im2 re im Z* Z*  butterfly QUARTER-TURN  BARRIER
-  TID-X gap 2 insert-zeros  gap 2^  { first step }
-  c d 2SWAP butterfly  first step +  step 2* pair!
-  a b 2SWAP butterfly  first         step 2* pair!  BARRIER
+: transform-4 { first step -- }
+  first step +  first step 2* +  first step 3 * +  { second third fourth }
+  first held@ third held@ butterfly { a b c d }
+  second held@ fourth held@ butterfly QUARTER-TURN
+  c d 2SWAP butterfly  second fourth pair!
+  a b 2SWAP butterfly  first third pair!
 ;
 
-\ The last round, where the radix is no power of 4. Each point goes back to where it was.
-: round-of-2 ( -- )
-  2 0 UNROLL DO
-    I own point@  I 2 + own point@  I own width RSHIFT RADIX-BITS ROOT-OF-UNITY Z*  butterfly
-    I own TILE 2/ pair!
+\ Transforms each set of 2^bits points that are evenly spaced among the thread's 16. Past 4 points, that takes two steps.
+: transform { bits -- }
+  bits 1 = IF  8 0 UNROLL DO  I 8 transform-2  LOOP  THEN
+  bits 2 >= IF  4 0 UNROLL DO  I 4 transform-4  LOOP  THEN
+  bits 3 >= IF
+    16 4 UNROLL DO  I held@  I 4 /  I 3 AND 16 bits RSHIFT NEGATE AND  * SIXTEENTHS  I held!  LOOP
+    16 0 UNROLL DO  bits 4 = IF  I 1 transform-4  ELSE  I 2 transform-2  I 1+ 2 transform-2  THEN  4 +LOOP
+  THEN
+;
+
+\ The result that belongs at the thread's point `n`. Two steps leave them transposed.
+: result@ { n bits -- re im }
+  n 4 bits - split { set k }
+  bits 3 < IF  n  ELSE  k 3 AND 4 *  k 2 RSHIFT 4 bits - LSHIFT +  set +  THEN  held@
+;
+
+\ Makes transforms of 2^(done + bits) points out of those of 2^done.
+: round { done bits -- }
+  16 bits RSHIFT { sets }
+  done IF
+    sets 0 UNROLL DO  I sets bits 2^  I own COLUMN-BITS RSHIFT done low-bits  done bits +  turn-points  LOOP
+  THEN
+  bits transform
+;
+
+: exchange { done -- }
+  COLUMN-BITS done + { gap }
+  BARRIER  16 0 UNROLL DO  I 4 result@  TID-X gap 4 insert-zeros  I gap LSHIFT  stage!  LOOP  take-own
+;
+
+: store-tile { gap -- }
+  gap is-transposed IF
+    BARRIER  16 0 UNROLL DO  I LAST-BITS result@  TID-X I THREADS * stage!  LOOP  BARRIER
+  THEN
+  16 0 UNROLL DO
+    gap is-transposed IF  TID-X gap in-tile  I THREADS * gap in-tile  stage@  ELSE  I LAST-BITS result@  THEN
+    INVERSE IF  CONJUGATE  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
+    I gap in-memory { index }
+    index is-inside IF  index indices 0 Y[] []2!  ELSE  2DROP  THEN
   LOOP
-  BARRIER
 ;
 
-load-tile  BARRIER
-RADIX-BITS 1- 0 +DO  I round-of-4  2 +LOOP
-RADIX-BITS 1 AND IF  round-of-2  THEN
-store-tile
+LENGTH-BITS RADIX-BITS - load-tile
+DONE-BITS IF  turn-columns  THEN
+FULL-ROUNDS 0 UNROLL +DO  I 4 * 4 round  I 4 * exchange  LOOP
+FULL-ROUNDS 4 * LAST-BITS round
+DONE-BITS store-tile

@@ -4,10 +4,11 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
+from warpforth.ops.common.sizing import has_vector_warps
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -15,8 +16,8 @@ _COMPONENT_TYPES: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex1
 _LONGEST = 2**20
 # The logarithm of the points for each block. The smaller tile makes more blocks.
 _SMALL_TILE_BITS, _LARGE_TILE_BITS = 10, 12
-# Where a tile's rows are apart in memory, each should fill a sector of 32 bytes, and so have four points.
-_LEAST_WIDTH_BITS = 2
+# With a shorter radix, only the large tile's transposition reaches all the banks of shared memory.
+_LEAST_BITS_IN_A_SMALL_TILE = 4
 
 
 def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -24,6 +25,7 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = 
 
     `x` is complex64, or complex128, which is computed in f64. The axis's length is a power of two from 1 to 2^20.
     Up to 4,096 it takes one launch, and beyond that two, with scratch memory as large as `x`. `out` may be `x`.
+    Each length is compiled when it is first used.
     """
     return execute(FFT, {"x": x}, {"inverse": inverse}, out, device)
 
@@ -41,21 +43,20 @@ def plan_fft(target: Target, operands: Operands, options: Options) -> OpPlan:
     passes = [bits] if bits <= _LARGE_TILE_BITS else [bits - bits // 2, bits // 2]  # the logarithm of each one's radix
     intermediates = [plan.scratch(x.shape, x.dtype) for _ in passes[1:]]
     arrays = [x, *intermediates, y]
-    least_tile_bits = passes[0] + (_LEAST_WIDTH_BITS if intermediates else 0)
-    tile_bits = _SMALL_TILE_BITS if least_tile_bits <= _SMALL_TILE_BITS else _LARGE_TILE_BITS
+    may_be_small = _LEAST_BITS_IN_A_SMALL_TILE <= bits <= _LARGE_TILE_BITS
+    defines: Defines = {
+        "T": str(_COMPONENT_TYPES[x.dtype]),
+        "LENGTH-BITS": bits,
+        "TILE-BITS": max(bits, _SMALL_TILE_BITS) if may_be_small else _LARGE_TILE_BITS,
+        "INVERSE": options["inverse"],
+        "HAS-BANKS": not has_vector_warps(target),
+    }
     for n, radix_bits in enumerate(passes):
         for rows in strided_rows({"X": arrays[n], "Y": arrays[n + 1]}):
             plan.launch(
                 "fourier/fft",
-                {"T": str(_COMPONENT_TYPES[x.dtype]), "AXES": rows.axes, "TILE-BITS": tile_bits},
-                {
-                    **{param: _as_pairs(each) for param, each in rows.arrays.items()},
-                    "POINTS": rows.rows * length,
-                    "LENGTH-BITS": bits,
-                    "DONE-BITS": sum(passes[:n]),
-                    "RADIX-BITS": radix_bits,
-                    "INVERSE": int(options["inverse"]),
-                },
+                {**defines, "AXES": rows.axes, "DONE-BITS": sum(passes[:n]), "RADIX-BITS": radix_bits},
+                {**{param: _as_pairs(each) for param, each in rows.arrays.items()}, "POINTS": rows.rows * length},
             )
     return plan.finish()
 
