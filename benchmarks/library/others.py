@@ -1,43 +1,89 @@
 """Reductions, convolution, the Fourier transform and the sparse product."""
 
-from collections.abc import Iterator
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch.nn import functional
 
+import warpforth as wf
+from benchmarks.harness import Settings, interleaved
 from benchmarks.library.case import Bench, Case
+from benchmarks.results import Cell, Figure, Table, milliseconds
 from warpforth import ops
+
+_LONGEST_FFT_IN_ONE_PASS = 4096
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    for axis in (None, 0, 1):
-        yield bench.case(
-            f"reduce, axis {axis}",
-            ops.reduce,
-            lambda x, _, axis: x.sum(axis),
-            bench.random(bench.rows, bench.length),
-            "sum",
-            axis,
-        )
+    yield from _sums(bench)
     images, channel = bench.random(4 * bench.scale, 64, 56, 56), bench.random(64)
     batch_norm = lambda x, w, b: functional.batch_norm(x, None, None, w, b, training=True)  # noqa: E731
-    yield bench.case("batch_norm", ops.batch_norm, batch_norm, images, channel, channel)
-    yield bench.case(
-        "conv2d 3x3",
-        ops.conv2d,
-        functional.conv2d,
-        images,
-        bench.random(64, 64, 3, 3),
-        channel,
-        1,
-        1,
-        is_memory_bound=False,
-    )
+    normalizing = bench.case("batch_norm, which reads twice", ops.batch_norm, batch_norm, images, channel, channel)
+    yield normalizing._replace(inputs=(images, images))
+    filters = bench.random(64, 64, 3, 3)
+    yield bench.case("conv2d 3x3", ops.conv2d, functional.conv2d, images, filters, channel, 1, 1, is_memory_bound=False)
     for size in (1024, 4096 * bench.scale):
         signal = torch.view_as_complex(bench.random(2**21 * bench.scale // size, size, 2))
-        yield bench.case(f"fft {size}", ops.fft, torch.fft.fft, signal)
-    matrix = (
-        bench.random(bench.rows, bench.length) * (torch.rand(bench.rows, bench.length, device=bench.device) < 0.1)
-    ).to_sparse_csr()
+        case = bench.case(f"fft {size}", ops.fft, torch.fft.fft, signal)
+        # The first of two passes also writes as much as it reads.
+        in_two_passes = case._replace(name=f"{case.name}, in two passes", inputs=(signal,) * 3)
+        yield case if size <= _LONGEST_FFT_IN_ONE_PASS else in_two_passes
+    yield _replayed(_sparse_product(bench))
+
+
+def tables(bench: Bench, settings: Settings) -> Iterator[Table]:
+    """A call of `spmv` waits for its kernel's checks, so it is timed by the host's clock, with a wait on each side."""
+    if bench.device == "cuda":
+        case = _sparse_product(bench)
+        sides = {"ours": case.ours, "peer": case.peer}
+        times = interleaved({name: functools.partial(_until_done, run) for name, run in sides.items()}, settings.rounds)
+        row: dict[str, Cell] = {
+            "operation": case.name,
+            "WarpForth, ms": milliseconds(times["ours"]),
+            "PyTorch, ms": milliseconds(times["peer"]),
+            "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
+        }
+        yield Table("A call that waits for the GPU, by the host's clock", [row])
+
+
+def _sums(bench: Bench) -> Iterator[Case]:
+    def case(name: str, x: torch.Tensor, axis: int | None) -> Case:
+        return bench.case(f"reduce{name}, axis {axis}", ops.reduce, lambda x, _, axis: x.sum(axis), x, "sum", axis)
+
+    x = bench.random(bench.rows, bench.length)
+    for axis in (None, 0, 1):
+        yield case("", x, axis)
+    # The gradients of a bias, and of an operand that was broadcast over a batch.
+    halves = bench.random(2 * bench.rows, bench.length, dtype=torch.bfloat16)
+    yield case(" bfloat16", halves, 0)
+    yield case(" bfloat16, transposed", halves.T, 0)
+    yield case(" bfloat16, of 8 matrices", halves.reshape(8, -1, bench.length), 0)
+
+
+def _sparse_product(bench: Bench) -> Case:
+    is_kept = torch.rand(bench.rows, bench.length, device=bench.device) < 0.1
+    matrix = (bench.random(bench.rows, bench.length) * is_kept).to_sparse_csr()
     parts = (matrix.crow_indices(), matrix.col_indices(), matrix.values(), bench.random(bench.length))
-    yield bench.case("spmv", ops.spmv, lambda *parts: matrix @ parts[-1], *parts)
+    return bench.case("spmv", ops.spmv, lambda *parts: matrix @ parts[-1], *parts)
+
+
+def _replayed(case: Case) -> Case:
+    with wf.record() as recording:
+        result = case.ours()
+
+    def replay() -> Any:
+        recording.replay()
+        return result
+
+    return case._replace(name=f"{case.name}, replayed", ours=replay)
+
+
+def _until_done(run: Callable[[], Any]) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    run()
+    torch.cuda.synchronize()
+    return time.perf_counter() - start

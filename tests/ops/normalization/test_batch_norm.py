@@ -45,7 +45,7 @@ def test_a_large_mean_and_an_outlier(call):
         assert_close(actual[:, channel], expected[:, channel])
 
 
-@pytest.mark.parametrize("shape", [(301, 37), (3, 2, 1536)])
+@pytest.mark.parametrize("shape", [(301, 37), (1, 2, 10_004), (7, 3, 260)])
 def test_the_gpus_variants_have_no_race_in_place(shape):
     args = arguments(*shape)
     expected = reference(*args)

@@ -127,3 +127,15 @@ def test_tensors():
     torch = pytest.importorskip("torch")
     args = matrix(LENGTHS["middling"])
     assert_close(spmv(*map(torch.from_numpy, args), device="cpu").numpy(), reference(*args))
+
+
+@pytest.mark.torch
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+def test_a_recording_takes_the_parts_of_a_sparse_tensor():
+    torch = pytest.importorskip("torch")
+    csr, x = torch.eye(3).to_sparse_csr(), torch.ones(3)
+    with wf.record() as recording:
+        y = spmv(csr.crow_indices(), csr.col_indices(), csr.values(), x, device="cpu")
+    csr.values().mul_(2)
+    recording.replay()
+    assert y.tolist() == [2, 2, 2]

@@ -28,7 +28,7 @@
 \! param PAD-X i32
 \! shared WEIGHT-TILE f32[TILE-FILTERS,32]
 \! shared PATCH-TILE f32[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
-\! shared CORNERS i32[ACROSS,32,4] -- each pixel's image, and the top and left of its window, perhaps outside that
+\! private CORNERS i32[ACROSS,3] -- each pixel's image, and the top and left of its window, perhaps outside that
 \! private PATCHES f32[4,ACROSS]
 \! private SUMS f32[DOWN,ACROSS]
 \! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
@@ -70,14 +70,14 @@
 \ A pixel past the end repeats the last, and is never stored.
 : place-window { n -- }
   n pixel pixels 1- MIN locate { column row image }
-  image  row STRIDE-Y * PAD-Y -  column STRIDE-X * PAD-X -  0  n TID-X 0 CORNERS[] []4!
+  image n 0 CORNERS[]!  row STRIDE-Y * PAD-Y - n 1 CORNERS[]!  column STRIDE-X * PAD-X - n 2 CORNERS[]!
 ;
 
 \ Loads a tap's input for each of the lane's pixels. It is zero in the padding, and past the last tap.
 : gather { tap -- }
   tap tap>place { dx dy channel }
   ACROSS 0 UNROLL DO
-    I TID-X 0 CORNERS[] []4@ DROP { image top left }
+    I 0 CORNERS[]@  I 1 CORNERS[]@  I 2 CORNERS[]@  { image top left }
     top dy + HEIGHT U<  left dx + WIDTH U<  AND  tap TAPS < AND
     IF  image channel  top dy +  left dx +  X[]@  ELSE  0.0  THEN  0 I PATCHES[]!
   LOOP
@@ -117,7 +117,7 @@
   LOOP
 ;
 
-TID-Y ACROSS < IF  TID-Y place-window  THEN  BARRIER
+ACROSS 0 UNROLL DO  I place-window  LOOP
 split SEGMENT TAPS SPLIT-TERMS SWAP +DO
   I fetch-patches  I fetch-weights  BARRIER
   TAPS I - 32 MIN 0 +DO  I multiply-four-taps  4 +LOOP  BARRIER

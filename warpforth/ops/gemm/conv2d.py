@@ -79,7 +79,7 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
             },
         )
         if split.segment:
-            split._replace(result=plan.staged(y)).add_parts(plan)
+            split.add_parts(plan)
     return plan.finish()
 
 

@@ -9,6 +9,9 @@
 \! const GROUP-SIZE 32 -- the threads for a part
 \! const GROUPS 4 -- the parts for a block
 \! const WIDTH 1 -- the elements in one load or store
+\! const DOWN 1 -- the samples from which a thread loads at once
+\! const ACROSS 1 -- the packs that it loads at once from each
+\! const PACKS DOWN ACROSS *
 \! param X T[R0,R1,R2,R3,CHANNELS,N] strided -- the leading axes are the samples
 \! param MOMENTS f32[CHANNELS,SAMPLE-SPLITS,ROW-SPLITS,5] strided -- count, mean, its rounding error, M2, and gain
 \! param R0 i32
@@ -20,7 +23,7 @@
 \! param SAMPLE-SPLITS i32 -- the parts into which the samples are divided
 \! param ROW-SPLITS i32 -- the parts into which each row is divided
 \! param EPS f32
-\! private HELD f32[WIDTH]
+\! private HELD f32[PACKS,WIDTH]
 \! grid SAMPLE-SPLITS CHANNELS * GROUPS CEIL/  ROW-SPLITS
 \! block GROUP-SIZE GROUPS fixed
 \! input R0 1
@@ -38,26 +41,49 @@
 \ where a row is one element. A group computes one part: it steps through the samples by SAMPLE-SPLITS, and
 \ through each row's chunks by ROW-SPLITS.
 
-: pack-moments { pivot -- count mean m2 }
-  0.0  WIDTH 0 UNROLL DO  I HELD[]@ pivot F- F+  LOOP  1.0 WIDTH S>F F/ F* { mean }
-  WIDTH S>F  mean  0.0  WIDTH 0 UNROLL DO  I HELD[]@ pivot F- mean F-  DUP ROT FMA  LOOP
+: pack-moments { pack pivot -- count mean m2 }
+  0.0  WIDTH 0 UNROLL DO  pack I HELD[]@ pivot F- F+  LOOP  1.0 WIDTH S>F F/ F* { mean }
+  WIDTH S>F  mean  0.0  WIDTH 0 UNROLL DO  pack I HELD[]@ pivot F- mean F-  DUP ROT FMA  LOOP
 ;
 
 : place { sample channel column -- addr }  sample R1 R2 R3 AXES ROW-INDICES channel column X[] ;
 
+: samples ( -- n )      R0 R1 * R2 * R3 * ;
+: column-step ( -- n )  ROW-SPLITS GROUP-SIZE * WIDTH * ;
+
+\ Where a thread's `pack` is, given its first, and whether that is inside X.
+: locate { sample column pack -- sample' column' flag }
+  pack ACROSS / SAMPLE-SPLITS * sample +  pack ACROSS MOD column-step * column +  { down across }
+  down across  pack 0=  down samples <  across N <  AND OR
+;
+
+\ The first pack stands for any that is outside, and then counts for nothing, so that no branch comes between the loads.
+: fetch { sample channel column -- }
+  PACKS 0 UNROLL DO
+    sample column I locate { down across is-inside }
+    down sample is-inside SELECT  channel  across column is-inside SELECT  place  I 0 HELD[]  WIDTH []MOVE
+  LOOP
+;
+
 \ The mean is kept as a pivot and an offset. The pivot follows it, so neither a large mean nor an outlier costs digits.
 \ M2 is a compensated sum, as an outlier's square would swallow the others.
+: add-pack { pivot count offset total m2 pack is-inside -- pivot' count' offset' total' m2' }
+  pack pivot pack-moments { size mean squares }
+  count offset m2  size 0.0 is-inside SELECT  mean  squares 0.0 is-inside SELECT  JOIN-MOMENTS { count' offset' m2' }
+  pivot offset' FAST-TWO-SUM  count' SWAP  total m2' FAST-TWO-SUM
+;
+
 : own-moments { channel split gain -- pivot count offset m2 }
   BID-Y GROUP-SIZE * TID-X + WIDTH * { start }
   split SAMPLE-SPLITS <  start N <  AND 0= IF  0.0 0.0 0.0 0.0 EXIT  THEN
   split channel start place []@ gain F*  0.0 0.0 0.0 0.0
-  N start +DO
-    R0 R1 * R2 * R3 *  split UNROLL +DO  { pivot count offset total m2 }
-      I channel J place  HELD WIDTH []MOVE  HELD WIDTH gain APPLY-GAIN
-      count offset m2  pivot pack-moments JOIN-MOMENTS { count' offset' m2' }
-      pivot offset' FAST-TWO-SUM  count' SWAP  total m2' FAST-TWO-SUM
-    SAMPLE-SPLITS +LOOP
-  ROW-SPLITS GROUP-SIZE * WIDTH * +LOOP
+  samples split +DO
+    N start +DO
+      J I { sample column }
+      sample channel column fetch  HELD PACKS WIDTH * gain APPLY-GAIN
+      PACKS 0 UNROLL DO  I  sample column I locate NIP NIP  add-pack  LOOP
+    column-step ACROSS * +LOOP
+  SAMPLE-SPLITS DOWN * +LOOP
   F+
 ;
 

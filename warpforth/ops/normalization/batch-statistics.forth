@@ -1,11 +1,13 @@
-\! kernel batch-statistics -- each channel's mean and biased variance, from the moments of its parts
+\! kernel batch-statistics -- each channel's mean, and the scale that normalises and weights it, from the moments of its parts
 \! include block
 \! include "scaling.forth"
+\! type T f32
 \! param MOMENTS f32[CHANNELS,PARTS,5]
+\! param WEIGHT T[CHANNELS] strided
 \! param GAINS f32[CHANNELS] -- a factor on the values, chosen so that their statistics fit in f32
 \! param MEAN f32[CHANNELS]
 \! param RESIDUE f32[CHANNELS] -- the mean's rounding error
-\! param VARIANCE f32[CHANNELS] -- the variance plus EPS
+\! param SCALE f32[CHANNELS] -- WEIGHT over the root of the biased variance plus EPS
 \! param CHANNELS i32
 \! param PARTS i32
 \! param EPS f32
@@ -15,9 +17,10 @@
 \! input CHANNELS 1
 \! input PARTS 2
 \! input MOMENTS 2 2 0 2 1  2 11 1 8 2
+\! input WEIGHT 10
 \! expect GAINS 1
 \! expect MEAN 4
-\! expect VARIANCE 5
+\! expect SCALE 4.472136
 
 \ A block handles one channel, and its threads take the parts in turn. No part is empty. The parts are few enough
 \ to join in f64, which holds the square of any f32.
@@ -29,7 +32,7 @@
   part 0 field  part 1 field part 2 field F+ unit F*  part 3 field unit F* unit F*
 ;
 
-0 part@ DROP NIP { pivot }
+0 part@ DROP NIP  BID-X WEIGHT[]@  { pivot weight }
 0.0 0.0 0.0  PARTS TID-X +DO  { total sum squares }
   I part@  SWAP pivot F-  { count m2 gap }
   total count F+  count gap sum FMA  count gap F* gap m2 FMA squares F+
@@ -42,5 +45,5 @@ TID-X 0= IF
   gain  BID-X GAINS[]!
   centre gain F* ROUNDED []!  ROUNDED []@  BID-X MEAN[]!
   centre gain F* ROUNDED []@ F-  BID-X RESIDUE[]!
-  scatter gain F* gain F*  BID-X VARIANCE[]!
+  scatter gain F* gain F* FRSQRT weight F*  BID-X SCALE[]!
 THEN

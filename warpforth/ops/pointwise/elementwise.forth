@@ -6,6 +6,7 @@
 \! const ARITY 2 -- the number of operands, which chooses the hook
 \! const AXES 0 -- the leading axes that have more than one element
 \! const BY-ROWS FALSE -- whether each block keeps to one row
+\! const BACKWARDS FALSE -- whether the first block takes the last chunk
 \! const REPEATED 0 -- a bit for each array that has one value for a whole row
 \! const THREADS 128
 \! const ITEMS 8 -- the elements of each array that a thread holds
@@ -74,11 +75,18 @@
 \ So short rows leave no thread idle. A thread's items come in packs of WIDTH, and adjacent threads have adjacent packs.
 \ It loads them all before it stores any result, so its loads overlap, and Y may be any of the inputs.
 
-: own-chunk ( -- chunk row )  BID-X  BY-ROWS IF  N CHUNK CEIL/ /MOD  ELSE  0  THEN ;
+: turn ( -- n )  BACKWARDS IF  GDIM-X 1- BID-X - 0 MAX  ELSE  BID-X  THEN ;
+: own-chunk ( -- chunk row )  turn  BY-ROWS IF  N CHUNK CEIL/ /MOD  ELSE  0  THEN ;
 : position { slot -- n }  own-chunk DROP CHUNK *  slot THREADS * +  TID-X WIDTH * + ;
 
+: is-inside ( slot -- flag )  position LENGTH < ;
+
+\ A pack past the end stands for the thread's first, so that no branch comes between its loads.
+: place { slot -- n }  slot position  slot IF  0 position  slot is-inside SELECT  THEN ;
+
+\ The MIN changes nothing, but shows the compiler that the division needs only 32 bits.
 : indices { slot -- i0 i1 i2 i3 column }
-  slot position  AXES 0= BY-ROWS OR IF  own-chunk NIP  ELSE  N /MOD  THEN { column row }
+  slot place  AXES 0= BY-ROWS OR IF  own-chunk NIP  ELSE  LENGTH MIN N /MOD  THEN { column row }
   row R1 R2 R3 AXES ROW-INDICES column
 ;
 
@@ -103,7 +111,6 @@
 
 : fetch { slot -- }
   slot indices { a b c d column }
-  slot position LENGTH >= IF  EXIT  THEN
   X1? IF  a b c d column 0 column-for X1[]  0 slot take  THEN
   X2? IF  a b c d column 1 column-for X2[]  1 slot take  THEN
   X3? IF  a b c d column 2 column-for X3[]  2 slot take  THEN
@@ -130,12 +137,12 @@
 
 : store { slot -- }
   slot indices { a b c d column }
-  slot position LENGTH >= IF  EXIT  THEN
   WIDTH 0 UNROLL DO  slot I + compute  1 I RESULTS[]!  0 I RESULTS[]!  LOOP
   0 0 RESULTS[]  a b c d column Y[]  WIDTH []MOVE
   Y2? IF  1 0 RESULTS[]  a b c d column Y2[]  WIDTH []MOVE  THEN
 ;
 
+0 is-inside 0= IF  EXIT  THEN
 take-numbers
 ITEMS 0 UNROLL DO  I fetch  WIDTH +LOOP
-ITEMS 0 UNROLL DO  I store  WIDTH +LOOP
+ITEMS 0 UNROLL DO  I is-inside IF  I store  THEN  WIDTH +LOOP

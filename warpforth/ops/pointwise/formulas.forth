@@ -11,16 +11,12 @@
   gate open F* gradient F*
 ;
 
-: rescaled { x gain centre lost scale shift -- f }  x gain centre FNEGATE FMA lost F-  scale shift FMA ;
+\ Batch normalisation by the results of batch-statistics.forth.
+: RESCALED { x gain mean residue scale bias -- f }  x gain mean FNEGATE FMA residue F-  scale bias FMA ;
 
 \ Batch normalisation by given statistics. A value's distance from a huge mean may overflow, unless both are halved.
 : NORMALIZED { x mean variance eps weight bias -- f }
   variance eps F+ FRSQRT  mean FABS 1e30 F>  { scale is-huge }
   0.5 1.0 is-huge SELECT { gain }
-  x gain  mean gain F*  0.0  scale 2.0 F* scale is-huge SELECT weight F*  bias rescaled
-;
-
-\ Batch normalisation by the results of batch-statistics.forth.
-: NORMALIZED-BY-BATCH { x gain mean residue variance weight bias -- f }
-  x gain mean residue  variance FRSQRT weight F*  bias rescaled
+  x gain  mean gain F*  0.0  scale 2.0 F* scale is-huge SELECT weight F*  bias RESCALED
 ;

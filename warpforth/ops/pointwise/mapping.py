@@ -23,10 +23,12 @@ def map_elements(
     operands: Sequence[ArrayRef | ScalarRef],
     *results: ArrayRef,
     user_hook: UserHook | None = None,
+    backwards: bool = False,
 ) -> None:
     """Adds the launch in which `code` takes an element of each operand, and leaves one for each of the results.
 
     The arrays have any strides, and are known to broadcast to the results' shape. Two results need three operands.
+    With `backwards`, a GPU starts at the arrays' end.
     """
     y = results[0]
     if not y.length and not user_hook:  # a mistake in a caller's code is an error for empty arrays too
@@ -34,6 +36,7 @@ def map_elements(
     arrays = dict(zip(("Y", "Y2"), results, strict=False))
     numbers: dict[str, Argument] = {}
     defines: dict[str, int | str] = {"T": str(y.dtype), "ARITY": len(operands)}
+    defines["BACKWARDS"] = backwards and not has_vector_warps(target)
     defines[f"OF-{len(operands)}" if len(results) == 1 else "BOTH-OF-3"] = code
     for n, operand in enumerate(operands, 1):
         if isinstance(operand, ScalarRef):

@@ -20,9 +20,9 @@ from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
 from warpforth.target import Target
 
 _THREADS = 256
-_MOST_SEGMENTS = 1024
+_MOST_SEGMENTS = 4096
 _FEWEST_STEPS, _MOST_STEPS = 32, 1024  # of one thread through a segment
-_WAVES = 16
+_WAVES = 64  # of blocks, so that the last of them leaves the GPU idle for little of the time
 _WIDEST_PACK = 4  # a wider one would cost more in registers and shared memory than it saves in loads
 _ROWS_FOR_A_THREAD = 16
 

@@ -5,6 +5,7 @@
 \! const HALVES FALSE -- whether a pair is p and p + D/2, and not 2p and 2p + 1
 \! const PAIRS 1 -- the pairs that a thread holds
 \! const WIDTH 1 -- the elements in one load or store
+\! const FETCHES-AHEAD FALSE -- whether a head is on its way from memory while the angles are worked out
 \! const ITEMS PAIRS 2*
 \! const MOST-PAIRS PAIRS 32 * -- the most pairs for a block
 \! param X T[BATCH,TOKENS,HEADS,D] strided
@@ -76,12 +77,8 @@ $28BE60DB9391054A CONSTANT RADIAN
   b cos  a sin F*          FMA  second HELD[]!
 ;
 
-: has-pairs ( -- flag )  own-start D 2/ < ;
-
 : fetch-head { entry token head -- }
-  head HEADS <  has-pairs  AND IF
-    ITEMS 0 UNROLL DO  entry token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
-  THEN
+  ITEMS 0 UNROLL DO  entry token head I column X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
 ;
 
 : turn-head { entry token head -- }
@@ -89,12 +86,15 @@ $28BE60DB9391054A CONSTANT RADIAN
   ITEMS 0 UNROLL DO  I HELD[]  entry token head I column Y[]  WIDTH []MOVE  WIDTH +LOOP
 ;
 
-\ The first head is on its way from memory while the angles are worked out.
 : turn-token { token entry -- }
-  entry token TID-Y fetch-head
+  own-start D 2/ <  TID-Y HEADS <  AND { has-work }
+  FETCHES-AHEAD has-work AND IF  entry token TID-Y fetch-head  THEN
   entry token POSITIONS[]@ DIRECTION * share-angles
-  has-pairs IF
-    HEADS TID-Y +DO  entry token I turn-head  entry token I BDIM-Y + fetch-head  BDIM-Y +LOOP
+  has-work IF
+    HEADS TID-Y +DO
+      FETCHES-AHEAD 0=  I TID-Y >  OR IF  entry token I fetch-head  THEN
+      entry token I turn-head
+    BDIM-Y +LOOP
   THEN
 ;
 

@@ -77,7 +77,14 @@ def _plan_turn(target: Target, operands: Operands, options: Options, name: str, 
     ratio = dtypes.wrap(min(int(options["theta"] ** (-2 / features) * _ONE), _ONE - 1))
     plan.launch(
         "rotary/rope",
-        {"T": str(y.dtype), "TP": str(positions.dtype), "HALVES": halves, "PAIRS": pairs, "WIDTH": width},
+        {
+            "T": str(y.dtype),
+            "TP": str(positions.dtype),
+            "HALVES": halves,
+            "PAIRS": pairs,
+            "WIDTH": width,
+            "FETCHES-AHEAD": not has_vector_warps(target),
+        },
         {"X": x, "POSITIONS": positions.broadcast_to(tokens), "Y": y, "RATIO": ratio, "DIRECTION": direction},
         (ceil_div(features // 2, block[0] * pairs), min(math.prod(tokens), most_blocks_along_y(target))),
         block,
