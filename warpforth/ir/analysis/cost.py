@@ -71,8 +71,11 @@ _MAX_COPIED_BY_LLVM = 600  # the most cost that LLVM adds by unrolling a loop wi
 _PAIRS_IN_A_WEIGHT = 50  # LLVM compares every two values that meet at one place
 
 
-def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
-    """Estimates the time that LLVM's optimiser takes on a body, in plain operations. `depth` loops enclose it."""
+def optimising_cost(body: Sequence[Node], depth: int = 0, *, with_copies: bool = True) -> int:
+    """Estimates the time that LLVM's optimiser takes on a body, in plain operations. `depth` loops enclose it.
+
+    `with_copies` counts the copies that LLVM makes of a loop with a constant count.
+    """
     total = 0
     for node in body:
         if isinstance(node, Op):
@@ -80,10 +83,11 @@ def optimising_cost(body: Sequence[Node], depth: int = 0) -> int:
         elif isinstance(node, Branch):
             total += _BRANCH + len(node.args)
         elif isinstance(node, Block):
-            total += optimising_cost(node.body, depth) + len(node.results) ** 2 // _PAIRS_IN_A_WEIGHT
+            total += optimising_cost(node.body, depth, with_copies=with_copies)
+            total += len(node.results) ** 2 // _PAIRS_IN_A_WEIGHT
         elif isinstance(node, Loop):
-            inside = optimising_cost(node.body, depth + 1)
-            trips = not node.stays_rolled and (counter := counter_of(node)) and counter.trips()
+            inside = optimising_cost(node.body, depth + 1, with_copies=with_copies)
+            trips = with_copies and not node.stays_rolled and (counter := counter_of(node)) and counter.trips()
             total += _LOOP * (depth + 1) + inside + min(inside * (trips or 0), _MAX_COPIED_BY_LLVM)
             total += len(node.params) ** 2 // _PAIRS_IN_A_WEIGHT
     return total

@@ -24,7 +24,8 @@ def unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: Collection[
     If the kernel's `optimising_cost` would then exceed `max_cost`, the pass tries again with a smaller budget.
     """
     asks = any(isinstance(node, Loop) and node.unrolls for node in walk(body))
-    if not (asks or unasked) or optimising_cost(body) > max_cost:
+    # A loop may cost less unrolled than as LLVM would copy it, since its tests fold and its invariants are shared.
+    if not (asks or unasked) or optimising_cost(body, with_copies=False) > max_cost:
         return body
     added = limits.UNROLLING
     while added:
