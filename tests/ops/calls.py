@@ -32,6 +32,7 @@ CALLS = {
     ),
     "batch_norm": (ops.batch_norm, _floats((4, 2, 3), (2,), (2,))),
     "conv2d": (functools.partial(ops.conv2d, stride=(1, 2)), _floats((1, 2, 3, 3), (2, 2, 1, 1), (2,))),
+    "cross_entropy": (ops.cross_entropy, lambda seed: [random(2, 8200, seed=seed), _integers(8200, 2, seed=seed)]),
     "elementwise": (functools.partial(ops.elementwise, "F*"), _floats((5,), (5,))),
     "embedding": (ops.embedding, lambda seed: [random(9, 4, seed=seed), _integers(9, 3, seed=seed)]),
     "fft": (ops.fft, lambda seed: [random(2, 16, seed=seed).view(np.complex64)]),

@@ -8,8 +8,8 @@ from tests.ops.flash_attention import test_attention
 from tests.ops.normalization import test_batch_norm, test_last_axis
 from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu
 from warpforth import ops
+from warpforth.ops.common import row_chunks
 from warpforth.ops.flash_attention import decoding
-from warpforth.ops.normalization import last_axis
 
 
 def tenths(*shape, dtype=np.float32):
@@ -82,7 +82,7 @@ def test_a_long_row(operation):
 
 
 def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
-    monkeypatch.setattr(last_axis, "_MOST_UNCARRIED_STEPS", 0)
+    monkeypatch.setattr(row_chunks, "_MOST_UNCARRIED_STEPS", 0)
     args = random(5, 100), *test_last_axis.columns(ops.layer_norm, 100)
     assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_last_axis.reference(ops.layer_norm, *args))
 

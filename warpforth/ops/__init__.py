@@ -8,6 +8,7 @@ from warpforth.ops.gemm.conv2d import conv2d
 from warpforth.ops.gemm.matmul import matmul
 from warpforth.ops.gemv.linear import linear
 from warpforth.ops.gemv.quantized_matvec import quantized_matvec
+from warpforth.ops.losses.cross_entropy import cross_entropy
 from warpforth.ops.normalization.batch_norm import batch_norm
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 from warpforth.ops.pointwise.binary import residual_add, swiglu
@@ -21,6 +22,7 @@ __all__ = [
     "attention_packed",
     "batch_norm",
     "conv2d",
+    "cross_entropy",
     "elementwise",
     "embedding",
     "fft",

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import warpforth as wf
-from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
-from tests.ops.support import assert_same_bits, misaligned, sanitized_as_for_a_gpu
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, poisoned, random
+from tests.ops.normalization.drawn_rows import TYPES, draw, run, scattered
+from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, sanitized_as_for_a_gpu
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 
 each_operation = pytest.mark.parametrize("operation", [rmsnorm, layer_norm, softmax])
@@ -39,6 +40,29 @@ def reference(operation, x, *others, eps=1e-5):
 def test_values(call, operation, shape, dtype, other):
     args = random(*shape, dtype=dtype), *columns(operation, shape[-1], other)
     assert_close(call(operation, *args, like=args[0]), reference(operation, *args))
+
+
+@pytest.mark.sampled(one_in=8)
+@each_operation
+@pytest.mark.parametrize("seed", range(11, 19))
+def test_any_layout_with_or_without_columns(device, operation, seed):
+    rng, shape, dtype = draw(seed)
+    x, out = scattered(random(*shape, dtype=dtype), rng), scattered(poisoned(shape, dtype), rng)
+    others = columns(operation, shape[-1], TYPES[rng.integers(3)])
+    others = [scattered(each, rng) if rng.integers(2) else None for each in others]
+    assert run(device, operation, x, *others, out=out)[0] is out
+    neutral = [default if each is None else each for each, default in zip(others, (1, 0), strict=False)]
+    assert_close(out, reference(operation, x, *neutral))
+
+
+@each_operation
+def test_a_view_of_rows_is_changed_in_place_with_no_copy(device, operation):
+    whole, others = random(3, 5, 140), columns(operation, 100)
+    expected, x = whole.copy(), whole[::-1, 1:, 8:108]
+    expected[::-1, 1:, 8:108] = operation(x.copy(), *others, device=device)
+    assert plan_of(H100, operation, x, *others, out=x).copies == ()
+    operation(x, *others, out=x, device=device)
+    assert_same_bits(whole, expected)
 
 
 @each_operation

@@ -3,23 +3,46 @@
 \ thread holds a few items of the chunk in a private array. A thread's items come in packs of adjacent elements,
 \ and adjacent threads have adjacent packs, so that accesses are coalesced.
 \! include block
+\! shared WARP-SUMS f32[32,2] -- for `GROUP-SUMS`
+
+\ Each folds the values of every aligned run of `lanes` lanes, rounded up to a power of two.
+: sum-across { x lanes -- sum }  x  5 0 UNROLL DO  1 I LSHIFT lanes < IF  DUP 1 I LSHIFT SHFL-XOR ANY+  THEN  LOOP ;
+: max-across { x lanes -- top }  x  5 0 UNROLL DO  1 I LSHIFT lanes < IF  DUP 1 I LSHIFT SHFL-XOR ANYMAX  THEN  LOOP ;
+
+\ The warp whose result this lane takes, so that each such run has them all. It may be past the block's last.
+: lane>warp ( -- n )  LANE  -1 BLOCK-WARPS 1- CLZ RSHIFT  AND ;
 
 \ The sum of the values of a group that is at most a warp. Every lane of the warp must reach it.
-: LANES-SUM ( x -- sum )
-  5 0 UNROLL DO
-    1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANY+  THEN
-  LOOP
+: LANES-SUM ( x -- sum )  BDIM-X sum-across ;
+
+\ Two sums of the group's floats, for the barriers of one. Every thread of the block must reach it.
+: GROUP-SUMS { a b -- sum-a sum-b }
+  a LANES-SUM  b LANES-SUM
+  BDIM-X 32 > IF  { warp-a warp-b }
+    FULL-BARRIER  \ earlier sums may still be being read
+    LANE 0= IF  warp-a warp-b  WARP-ID 0 WARP-SUMS[] []2!  THEN
+    BARRIER
+    lane>warp BLOCK-WARPS < IF  lane>warp 0 WARP-SUMS[] []2@  ELSE  0.0 0.0  THEN
+    SWAP BLOCK-WARPS sum-across  SWAP BLOCK-WARPS sum-across
+  THEN
 ;
 
 \ The sum of the group's values. Every thread of the block must reach it.
-: GROUP-SUM ( x -- sum )  BDIM-X 32 > IF  BLOCK-SUM  ELSE  LANES-SUM  THEN ;
+: GROUP-SUM { x -- sum }
+  x LANES-SUM
+  BDIM-X 32 > IF
+    LANE 0= PUBLISH-WARP-RESULT
+    lane>warp BLOCK-WARPS < IF  x lane>warp WARP-RESULT  ELSE  0 x LIKE  THEN  BLOCK-WARPS sum-across
+  THEN
+;
 
 \ The greatest of the group's values. Every thread of the block must reach it.
-: GROUP-MAX ( x -- greatest )
-  BDIM-X 32 > IF  BLOCK-MAX EXIT  THEN
-  5 0 UNROLL DO
-    1 I LSHIFT BDIM-X < IF  DUP 1 I LSHIFT SHFL-XOR ANYMAX  THEN
-  LOOP
+: GROUP-MAX { x -- greatest }
+  x BDIM-X max-across
+  BDIM-X 32 > IF
+    LANE 0= PUBLISH-WARP-RESULT
+    x  lane>warp BLOCK-WARPS 1- MIN  WARP-RESULT  BLOCK-WARPS max-across
+  THEN
 ;
 
 \ Whether any group that shares this one's warp has the flag, which must be the same throughout a group. Groups

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from warpforth import limits
-from warpforth.ops.common.sizing import ceil_div, has_vector_warps, most_blocks_along_y, power_of_two, vector_width
+from warpforth.ops.common.sizing import ceil_div, has_vector_warps, most_blocks_along_y, vector_width
 from warpforth.ops.plan import ArrayRef, size_of
 from warpforth.target import Target
 
@@ -13,7 +13,6 @@ BLOCK_THREADS = 128
 # Past a warp the sizes rise by halves, which leaves few threads idle and makes few specializations.
 _GROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _REDUCTION_ITEMS = 16
-_POINTWISE_ITEMS = 8
 
 
 class RowLayout(NamedTuple):
@@ -29,13 +28,15 @@ class RowLayout(NamedTuple):
         return self.block[0] * self.defines["ITEMS"]
 
 
-def as_rows(array: ArrayRef) -> tuple[int, int]:
-    """How many rows lie along the last axis, and their length."""
-    return math.prod(array.shape[:-1]), array.shape[-1] if array.shape else 1
-
-
 def reduction_layout(
-    target: Target, rows: int, length: int, x: ArrayRef, *others: ArrayRef, most_threads: int, segments: int = 1
+    target: Target,
+    rows: int,
+    length: int,
+    x: ArrayRef,
+    *others: ArrayRef,
+    most_threads: int,
+    segments: int = 1,
+    items: int = _REDUCTION_ITEMS,
 ) -> RowLayout:
     """The layout for a kernel in which a thread group reduces each row of `x`, or each of a row's `segments`.
 
@@ -45,10 +46,10 @@ def reduction_layout(
         # One vector is a warp of adjacent elements, and the cache does the job of the registers.
         size, groups, accesses = limits.WARP, 1, {"ITEMS": 1}
     else:
-        size = _GROUP_SIZES[bisect.bisect_left(_GROUP_SIZES, min(ceil_div(length, _REDUCTION_ITEMS), most_threads))]
+        size = _GROUP_SIZES[bisect.bisect_left(_GROUP_SIZES, min(ceil_div(length, items), most_threads))]
         groups = groups_in_block(size)
         pack = math.gcd(length, limits.WIDEST_ACCESS // size_of(x.dtype))
-        accesses = {"ITEMS": _REDUCTION_ITEMS, "PACK": pack, "WIDTH": min(pack, vector_width(length, x, *others))}
+        accesses = {"ITEMS": items, "PACK": pack, "WIDTH": min(pack, vector_width(length, x, *others))}
     grid = segments, min(ceil_div(rows, groups), most_blocks_along_y(target))
     return RowLayout({"GROUP-SIZE": size, "GROUPS": groups, **accesses}, grid, (size, groups))
 
@@ -56,16 +57,3 @@ def reduction_layout(
 def groups_in_block(group_size: int) -> int:
     """How many thread groups a block holds. A group of several warps needs the block's barrier to itself."""
     return BLOCK_THREADS // group_size if group_size <= limits.WARP else 1
-
-
-def pointwise_layout(target: Target, rows: int, length: int, *arrays: ArrayRef) -> RowLayout:
-    """The layout for a kernel whose threads do not communicate."""
-    if has_vector_warps(target):
-        width, items, across, down = 1, 1, 4 * BLOCK_THREADS if length > BLOCK_THREADS else limits.WARP, 1
-    else:
-        width = vector_width(length, *arrays)
-        items = _POINTWISE_ITEMS if length >= _POINTWISE_ITEMS else width
-        across = min(power_of_two(ceil_div(length, items)), BLOCK_THREADS)
-        down = BLOCK_THREADS // across
-    grid = ceil_div(length, across * items), min(ceil_div(rows, down), most_blocks_along_y(target))
-    return RowLayout({"ITEMS": items, "WIDTH": width}, grid, (across, down))

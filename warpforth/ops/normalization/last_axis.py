@@ -1,33 +1,37 @@
 """Ops that normalise each row along the last axis."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from warpforth import limits
-from warpforth.ops.common.thread_groups import as_rows, reduction_layout
+from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input, with_unit_stride
+from warpforth.ops.common.strided_rows import Rows, strided_rows
+from warpforth.ops.common.thread_groups import RowLayout
 from warpforth.ops.definition import Op, Operands, Option, Options, number
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
+from warpforth.ops.plan import ArrayRef, Defines, OpPlan, PlanBuilder, ScalarRef, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 EPSILON = Option(number(least=0), is_scalar=True)
-_RANKS = range(1, 65)
-# The most threads for a row. A full block leaves each thread 64 registers, and layer_norm would spill.
-_MOST_THREADS = {"rmsnorm": 1024, "layer-norm": 768, "softmax": 1024}
-_MOST_UNCARRIED_STEPS = 256  # of one thread along a row
+_MOST_HELD = 16_384  # the elements of a row that a block keeps in registers
 
 
-def rmsnorm(x: Any, weight: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
-    """`x * weight / sqrt(mean(x**2) + eps)` over the last axis. `weight` may be another float type, and `out` `x`."""
-    return execute(RMSNORM, {"x": x, "weight": weight}, {"eps": eps}, out, device)
+def rmsnorm(x: Any, weight: Any = None, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
+    """`x * weight / sqrt(mean(x**2) + eps)` over the last axis.
+
+    `weight` may be None or of another float type, and `out` may be `x`.
+    """
+    return execute(RMSNORM, given(x=x, weight=weight), {"eps": eps}, out, device)
 
 
-def layer_norm(x: Any, weight: Any, bias: Any, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
+def layer_norm(
+    x: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None
+) -> Any:
     """`(x - mean) / sqrt(var + eps) * weight + bias` over the last axis, with the biased variance.
 
-    `weight` and `bias` may be other float types, and `out` may be `x`. A large mean costs no accuracy.
+    `weight` and `bias` may be None or of other float types, and `out` may be `x`. A large mean costs no accuracy.
     """
-    return execute(LAYER_NORM, {"x": x, "weight": weight, "bias": bias}, {"eps": eps}, out, device)
+    return execute(LAYER_NORM, given(x=x, weight=weight, bias=bias), {"eps": eps}, out, device)
 
 
 def softmax(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -38,42 +42,67 @@ def softmax(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     return execute(SOFTMAX, {"x": x}, {}, out, device)
 
 
+def given(*, weight: Any, bias: Any = None, **inputs: Any) -> dict[str, Any]:
+    """A norm's inputs, with the weight and the bias if there are any."""
+    if weight is not None:
+        inputs["weight"] = weight
+    if bias is not None:
+        inputs["bias"] = bias
+    return inputs
+
+
 def plan_rmsnorm(target: Target, operands: Operands, options: Options) -> OpPlan:
-    return _plan_rows(target, operands, "rmsnorm", ["weight"], {"EPS": ScalarRef("eps")})
+    return _plan_norm(target, operands, is_centred=False)
 
 
 def plan_layer_norm(target: Target, operands: Operands, options: Options) -> OpPlan:
-    return _plan_rows(target, operands, "layer-norm", ["weight", "bias"], {"EPS": ScalarRef("eps")})
+    return _plan_norm(target, operands, is_centred=True)
+
+
+def _plan_norm(target: Target, operands: Operands, *, is_centred: bool) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = with_unit_stride(plan, row_input(plan, "x"))
+    columns = column_inputs(plan, operands, x)
+    y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
+    defines: Defines = {"T": str(x.dtype), **column_types(columns), "CENTRED": is_centred}
+    for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
+        layout = _layout(target, rows, *columns.values())
+        launch_rows(plan, "normalization/norm", rows, layout, defines, {**columns, "EPS": ScalarRef("eps")})
+    return plan.finish()
 
 
 def plan_softmax(target: Target, operands: Operands, options: Options) -> OpPlan:
-    return _plan_rows(target, operands, "softmax", [], {})
-
-
-def _plan_rows(
-    target: Target, operands: Operands, kernel: str, column_inputs: list[str], scalars: dict[str, ScalarRef]
-) -> OpPlan:
-    """`column_inputs` names the inputs that have an element for each column of `x`."""
     plan = PlanBuilder(operands)
-    x = plan.input("x", ranks=_RANKS)
-    columns = {name.upper(): plan.input(name) for name in column_inputs}
+    x = with_unit_stride(plan, row_input(plan, "x"))
+    y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
+    for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
+        launch_rows(plan, "normalization/softmax", rows, _layout(target, rows), {"T": str(x.dtype)}, {})
+    return plan.finish()
+
+
+def column_inputs(plan: PlanBuilder, operands: Operands, x: ArrayRef) -> dict[str, ArrayRef]:
+    """Takes the weight and the bias, if there are any, by their params' names."""
+    columns = {name.upper(): plan.input(name) for name in ("weight", "bias") if name in operands}
     for array in columns.values():
         require_shape(array, x.shape[-1:], "one for each column of `x`")
-    rows, length = as_rows(x)
-    if length > limits.DIMENSION:
-        raise BadArgumentError("x", f"has rows of {length:,} elements, and the most is {limits.DIMENSION:,}")
-    y = plan.output(x.shape, x.dtype, may_alias=["x"])
-    if y.length:
-        layout = reduction_layout(target, rows, length, x, y, *columns.values(), most_threads=_MOST_THREADS[kernel])
-        types = {f"T{name[0]}": str(array.dtype) for name, array in columns.items()}
-        plan.launch(
-            f"normalization/{kernel}",
-            {"T": str(x.dtype), **types, **layout.defines, "LONG": length > _MOST_UNCARRIED_STEPS * layout.chunk},
-            {"X": x, "Y": y, "ROWS": rows, "N": length, **columns, **scalars},
-            layout.grid,
-            layout.block,
-        )
-    return plan.finish()
+    return columns
+
+
+def column_types(columns: Mapping[str, ArrayRef]) -> dict[str, str]:
+    """The defines for the types of the weight and the bias."""
+    return {f"T{name[0]}": str(array.dtype) for name, array in columns.items()}
+
+
+def _layout(target: Target, rows: Rows, *columns: ArrayRef) -> RowLayout:
+    """A thread has 64 bytes of a row on their way at once, which keeps a GPU's memory busy."""
+    return held_layout(target, rows, *columns, longest_narrow=512 if rows.arrays["X"].itemsize == 2 else 8192)
+
+
+def held_layout(target: Target, rows: Rows, *columns: ArrayRef, longest_narrow: int) -> RowLayout:
+    """The layout in which a group holds a row if it can, with 16 items a thread up to `longest_narrow`, and then 32."""
+    items = 32 if longest_narrow < rows.length <= _MOST_HELD else 16
+    arrays = *rows.arrays.values(), *columns
+    return chunk_layout(target, rows, rows.length, *arrays, items=items, most_threads=_MOST_HELD // items)
 
 
 RMSNORM = Op("rmsnorm", plan_rmsnorm, ("x", "weight"), {"eps": EPSILON})

@@ -1,74 +1,55 @@
 \! kernel softmax -- the exponentials of each row of X, scaled to sum to 1
 \! precision f32
-\! include "../common/thread-groups.forth"
-\! include "../common/compensated-sums.forth"
 \! type T f32
 \! const GROUP-SIZE 32 -- the threads for a row
 \! const GROUPS 4 -- the rows for a block
-\! const ITEMS 16 -- the elements of a chunk that each thread holds
-\! const PACK 1 -- how many of a thread's items are adjacent in memory
-\! const WIDTH 1 -- the elements in one load or store
-\! const LONG FALSE -- whether the sums are long enough to need compensation
-\! const CHUNK GROUP-SIZE ITEMS *
-\! param X T[]
-\! param Y T[]
-\! param ROWS i64
+\! const ITEMS 16 -- this and the next five are as in row-chunks.forth
+\! const PACK 1
+\! const WIDTH 1
+\! const FITS FALSE
+\! const SURE 0
+\! const LONG FALSE
+\! const AXES 1 -- the leading axes that are in use
+\! include "../common/exponential-sums.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG
+\! param X T[R0,R1,R2,R3,N] strided
+\! param Y T[R0,R1,R2,R3,N] strided
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
 \! param N i32
+\! param ROWS i64 -- the product of R0 to R3
 \! private HELD f32[ITEMS]
-\! assert N 0 >= -- a row cannot have a negative length
 \! grid 1  ROWS GROUPS CEIL/ 65535 MIN
 \! block GROUP-SIZE GROUPS fixed
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 2
 \! input ROWS 2
 \! input N 3
 \! input X 1 2 3  1000 -inf 1000
 \! expect Y 0.0900306 0.2447285 0.665241  0.5 0 0.5
 
-\ A thread group handles a row, and the rows lie along the grid's y. Each thread sums exponentials relative
-\ to the top value that it has seen, so none overflows, and the group then agrees on one top. A row of one
-\ chunk stays in registers, and so takes one read and one exponential for each element.
+\ A thread group handles a row, and the rows lie along the grid's y. A row of one chunk stays in registers, and so
+\ takes one read and one exponential for each element. A group past the last row only joins in the reductions.
 
--3.4028234e38 CONSTANT LOWEST  \ finite, so that -inf less the top is never a NaN
+: indices ( row -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
+: rescale { scale -- }            ITEMS 0 UNROLL DO  I HELD[]@ scale F*  I HELD[]!  LOOP ;
 
-: fetch ( chunk count -- )  HELD FINF FNEGATE ITEMS PACK WIDTH ITEMS@ ;
-: store { to count -- }       HELD to count ITEMS PACK WIDTH ITEMS! ;
-
-: raise-top ( top -- top' )  ITEMS 0 UNROLL DO  I HELD[]@ FMAX  LOOP ;
-: exponentiate { top -- }    ITEMS 0 UNROLL DO  I HELD[]@ top F- FEXP  I HELD[]!  LOOP ;
-: total ( -- f )             0.0  ITEMS 0 UNROLL DO  I HELD[]@ F+  LOOP ;
-: rescale { scale -- }       ITEMS 0 UNROLL DO  I HELD[]@ scale F*  I HELD[]!  LOOP ;
-
-: accumulate { sum top -- sum' top' }
-  top raise-top { higher }
-  higher exponentiate
-  sum  top higher F- FEXP  total FMA  higher
-;
-
-: row-top { from count -- top }  LOWEST  N 0 +DO  from I []+  count I -  fetch  raise-top  CHUNK +LOOP ;
-
-\ Finding the top first spares a long sum the rounding error of a rescaling each time that the top rises.
-: long-sum { from count -- sum top }
-  from count row-top { top }
-  0.0 0.0  N 0 +DO
-    from I []+  count I -  fetch  top exponentiate  total F+  I CHUNK / TRUE CARRY-IF-DUE
-  CHUNK +LOOP
-  F+ top
-;
-
-: short-sum { from count -- sum top }  0.0 LOWEST  N 0 +DO  from I []+  count I -  fetch  accumulate  CHUNK +LOOP ;
-
-: normalize { from to count -- }
-  from count  LONG IF  long-sum  ELSE  short-sum  THEN { sum top }
-  top  top GROUP-MAX F- FEXP { discount }
-  discount  sum discount 0.0 FMA GROUP-SUM  F/ { scale }
-  N 0 +DO
-    N CHUNK > IF  from I []+  count I -  fetch  top exponentiate  THEN
+: normalize { from to count lag -- }
+  from count HELD THREAD-EXPONENTIALS { own-sum own-top }
+  own-sum own-top GROUP-EXPONENTIALS { sum top }
+  FITS IF  own-top top F- FEXP  ELSE  1.0  THEN  sum F/ { scale }
+  count lag + SPAN 0 +DO
+    count lag I LAST-PASS { end column }
+    FITS 0= IF  from end column ONWARD HELD top EXPONENTIALS@  THEN
     scale rescale
-    to I []+  count I -  store
+    HELD  to end column ONWARD  CHUNK!
   CHUNK +LOOP
 ;
 
-\ A group past the last row has a count of 0, and only joins in the reductions.
 ROWS BID-Y GROUPS * +DO
-  I TID-Y + { row }
-  X row N * []+  Y row N * []+  N 0 row ROWS < SELECT  normalize
+  I ROWS N GROUP-ROW { row count }
+  row indices 0 X[]  row indices 0 Y[]  count  row N * LAG  normalize
 GDIM-Y GROUPS * +LOOP

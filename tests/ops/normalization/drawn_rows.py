@@ -1,0 +1,43 @@
+"""Seeded shapes, types and layouts for the ops along the last axis, and a way to run them everywhere."""
+
+import numpy as np
+
+from tests.ops.conftest import BF16
+from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu, strided
+from warpforth import ops
+
+TYPES = [np.float32, np.float16, BF16]
+# Within a warp, a warp, several, an odd number of warps, and more than one chunk. Some have no wide access.
+LENGTHS = [1, 5, 24, 128, 257, 576, 1030, 1536, 4096, 8200, 17_001]
+
+
+def draw(seed):
+    """A generator, a shape and a type. Consecutive seeds go through the lengths and the types."""
+    rng, length = np.random.default_rng(seed), LENGTHS[seed % len(LENGTHS)]
+    leading = rng.integers(1, 5 if length < 1000 else 3, rng.integers(0, 4))
+    return rng, (*map(int, leading), length), TYPES[seed % len(TYPES)]
+
+
+def scattered(array, rng):
+    """The array as it is, with gaps between its rows, or with gaps within them too."""
+    kind = rng.integers(4)
+    return array if kind == 0 else strided(array, rng, has_unit_stride=kind < 3)
+
+
+def run(device, operation, *args, **options):
+    """The results, as a tuple. For the CPU, the sanitizer must find nothing in its own kernels or in a GPU's."""
+    if device == "cpu":
+        with ops.sanitized() as launches:
+            operation(*args, **options)
+        assert [str(finding) for launch in launches for finding in launch.findings] == []
+        sanitized_as_for_a_gpu(operation, *args, **options, multiprocessors=1)
+    return as_tuple(operation(*args, **options, device=device))
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def assert_all_same_bits(actual, expected):
+    for one, other in zip(as_tuple(actual), as_tuple(expected), strict=True):
+        assert_same_bits(one, other)
