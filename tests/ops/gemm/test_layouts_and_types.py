@@ -178,6 +178,13 @@ def test_long_sums_of_8_bit_floats_keep_their_digits(device):
     np.testing.assert_allclose(result, exact(a) @ exact(b), rtol=1e-3)
 
 
+@pytest.mark.sweep
+def test_a_result_of_8_bit_floats_saturates(device):
+    a, b = np.eye(64, dtype=E4M3), by_columns((random(64, 96) * 50).astype(E4M3))
+    result = ops.matmul(a, b, out_dtype=E4M3, scale=4, device=device)
+    assert_same_bits(result, np.clip(4 * exact(b), -448, 448).astype(E4M3, order="C"))
+
+
 @pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("layout", [np.asarray, by_columns])
 def test_tf32_ignores_the_low_bits(device, layout):

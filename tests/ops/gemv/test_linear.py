@@ -82,11 +82,18 @@ def test_each_of_eight_rows_has_the_same_bits_alone(device, weights, vectors, or
     assert_same_bits(linear(x, weight, device=device), np.array(alone))
 
 
-@pytest.mark.parametrize("shape", [(14_336, 4096), (256, 131_072), (4096, 4096)])
-def test_up_to_eight_rows_get_one_kernel_and_one_split(shape):
-    weight, x = np.empty(shape, BF16), np.empty((8, shape[1]), BF16)
-    launches = [plan_of(H100, linear, x[:rows], weight).launches[0] for rows in (1, 3, 8)]
-    assert len({(each.kernel, each.arguments.get("SEGMENT")) for each in launches}) == 1
+@pytest.mark.parametrize(
+    ("shape", "dtype", "order"),
+    [((14_336, 4096), BF16, "C"), ((256, 131_072), BF16, "C"), ((4096, 4096), BF16, "C"), ((8192, 8200), "f4", "F")],
+)
+def test_the_sums_of_up_to_eight_rows_are_divided_alike(shape, dtype, order):
+    weight, x = np.empty(shape, dtype, order), np.empty((8, shape[1]), dtype)
+
+    def division(rows):
+        launches = plan_of(H100, linear, x[:rows], weight).launches
+        return [(each.kernel, each.arguments.get("SEGMENT"), each.defines.get("SHARERS")) for each in launches]
+
+    assert division(1) == division(3) == division(8)
 
 
 def test_a_bias_has_an_element_for_each_row_of_the_weights():

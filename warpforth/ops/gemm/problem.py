@@ -6,6 +6,7 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.target import Feature, Target
 
+FEW_ROWS = 8  # so many rows of `linear` must each give the same bits as alone, so their sums are divided alike
 _FIRST_WITH_8_BIT_FLOATS = 89  # earlier tensor cores are given them as f16
 
 

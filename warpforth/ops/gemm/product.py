@@ -9,13 +9,12 @@ from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_wa
 from warpforth.ops.gemm import dots, tiling
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.matrices import Matrices, as_stored, batches, is_transposed, without_repeats
-from warpforth.ops.gemm.problem import Problem
+from warpforth.ops.gemm.problem import FEW_ROWS, Problem
 from warpforth.ops.gemm.split_k import Allocate, split_into, sum_type
 from warpforth.ops.plan import FLOATS, Argument, ArrayRef, Defines, PlanBuilder
 from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.target import Feature, Target
 
-FEW_ROWS = 8
 _LARGE_SQUARE = 128  # the side of the larger square of the result that a block of `matmul-scalar` may compute
 _USES_WORTH_A_COPY = 256  # of each element of an operand
 _TILES, _SCALAR = "gemm/matmul-tiles", "gemm/matmul-scalar"

@@ -7,6 +7,7 @@ from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import ceil_div, power_of_two
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
+from warpforth.ops.gemm.problem import FEW_ROWS
 from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
 
 SHORTEST_SEGMENT = 256  # every segment is a multiple of it
@@ -30,8 +31,9 @@ class SplitK(NamedTuple):
     def add_parts(self, plan: PlanBuilder, finishing: Finishing = PLAIN) -> None:
         """Adds the launch that sums the parts into the result, and finishes each sum."""
         shape = (*[1] * _RANK, *self.result.shape)[-_RANK:]
-        sharers = _SHARERS if self.splits > _MANY_PARTS and self.result.length <= _FEW_SUMS else 1
-        parts = self.parts.reshaped(self.splits, self.result.length // shape[-1], shape[-1])
+        rows, columns = self.result.length // shape[-1], shape[-1]
+        sharers = _SHARERS if self.splits > _MANY_PARTS and max(rows, FEW_ROWS) * columns <= _FEW_SUMS else 1
+        parts = self.parts.reshaped(self.splits, rows, columns)
         defines: Defines = {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), "SHARERS": sharers}
         finishing.launch(plan, "gemm/sum-parts", defines, {"PARTS": parts, "Y": self.result.reshaped(*shape)})
 

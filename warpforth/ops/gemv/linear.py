@@ -9,7 +9,8 @@ from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.finishing import Finishing
-from warpforth.ops.gemm.product import FEW_ROWS, add_product
+from warpforth.ops.gemm.problem import FEW_ROWS
+from warpforth.ops.gemm.product import add_product
 from warpforth.ops.gemm.slabs import add_product_in_slabs
 from warpforth.ops.plan import FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.ops.pointwise.mapping import map_elements
