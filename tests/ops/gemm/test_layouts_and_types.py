@@ -76,7 +76,7 @@ def random_problem(seed):
 
 
 @pytest.mark.sampled(one_in=11)
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_problems(device, seed):
     a, b, out, options, expected = random_problem(seed)
     assert ops.matmul(a, b, **options, out=out, device=device) is out

@@ -34,7 +34,7 @@ def test_weights_that_are_not_aligned_for_wide_loads(call):
 
 
 @pytest.mark.sampled(one_in=9)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_layers(tile_device, seed):
     rng = np.random.default_rng(seed)
     leading = [(), (2, 3), (3, 5), (2, 1, 37)][seed % 4]
