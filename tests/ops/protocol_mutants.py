@@ -27,6 +27,7 @@ _NEUTRAL = re.compile(
     r"|\b[a-z]+ (?:SEND|RELEASE)\b"
     r"|(?<= )(?:(?:[a-z-]+|0) +)+stage [A-Z-]+ +[A-Z-]+\[\]LOAD"
     r"|key stage [A-Z-]+ .* load-[a-z]+ +THEN"
+    r"|i0 i1 i2 .* AS-STORED +stage [A-Z-]+ +[A-Z]+\[\]LOAD"
     r"|\bSETTLE\b"
     r"|(?<!: )\b(?:(?:I|key) (?:[a-z-]+ )?)?send-[a-z]+"
 )

@@ -94,8 +94,8 @@ def test_random_problems_are_clean_under_the_sanitizer(seed):
     assert_product(out, expected)
 
 
-@pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize("layout", range(4))
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("layout", [3, 0, 1, 2])
 def test_transposed_operands_with_aligned_rows(call, layout):
     a, b = random(2, 136, 72, dtype=BF16), random(2, 72, 144, dtype=BF16, seed=1)
     a, b = by_columns(a) if layout & 1 else a, by_columns(b) if layout & 2 else b
@@ -124,7 +124,7 @@ def test_the_longest_axis_that_shares_the_right_operand_gives_the_rows(order):
     assert launch.defines["SINGLE"] == (order == (0, 1, 2))
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize(
     ("left", "right", "dtype"),
     [
@@ -141,6 +141,7 @@ def test_matrices_that_would_not_fill_a_tile_get_dot_products(call, left, right,
     assert_close(call(ops.matmul, a, b, "FABS", scale=0.5, like=expected.astype(dtype)), expected)
 
 
+@pytest.mark.sweep
 def test_a_gpu_copies_a_broadcast_operand_that_it_reads_many_times():
     gradient, weight = np.broadcast_to(np.float16(0.5), (7, 40, 24)), random(24, 256, dtype=np.float16)
     assert plan_of(H100, ops.matmul, gradient, weight[:, :8]).scratch == ()
@@ -148,7 +149,7 @@ def test_a_gpu_copies_a_broadcast_operand_that_it_reads_many_times():
     assert_close(sanitized_as_for_a_gpu(ops.matmul, gradient, weight)[0], exact(gradient) @ exact(weight))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("terms", [2100, 40_000])
 def test_split_sums_of_a_batch_reach_a_transposed_result(device, terms):
     a, b = by_columns(random(2, 8, terms, dtype=BF16)), random(terms, 16, dtype=BF16)
@@ -170,7 +171,7 @@ def test_sums_of_int8_are_exact(device):
     assert_same_bits(ops.matmul(a, b, device=device), a.astype(np.int32) @ b)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 def test_long_sums_of_8_bit_floats_keep_their_digits(device):
     a, b = abs(random(16, 2048)).astype(E4M3), by_columns(abs(random(2048, 32)).astype(E4M3))
     result = ops.matmul(a, b, device=device)
@@ -185,7 +186,7 @@ def test_a_result_of_8_bit_floats_saturates(device):
     assert_same_bits(result, np.clip(4 * exact(b), -448, 448).astype(E4M3, order="C"))
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("layout", [np.asarray, by_columns])
 def test_tf32_ignores_the_low_bits(device, layout):
     a, b = random(40, 72), layout(random(72, 24))

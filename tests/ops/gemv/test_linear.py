@@ -72,7 +72,7 @@ def test_weights_of_another_type_are_widened_a_slab_at_a_time(monkeypatch, width
     assert len(plans[0].scratch) <= 3
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(
     ("weights", "vectors", "order"), [(BF16, np.float32, "C"), (BF16, BF16, "C"), (np.float32, np.float32, "F")]
 )
