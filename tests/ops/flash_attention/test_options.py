@@ -1,5 +1,7 @@
 """Attention's options in the kernels for many rows, mostly by seeded calls that mix them with types and strides."""
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,12 @@ from tests.ops.conftest import BF16, assert_lean, gpu_kernels, poisoned, random
 from tests.ops.flash_attention import oracle
 from tests.ops.support import H100, plan_of, strided
 from warpforth import ops
+
+
+@pytest.fixture
+def rng(request):
+    """Compiling takes most of a case's time, so each device draws calls of its own."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 def _draw(rng, *choices):
@@ -47,10 +55,9 @@ def _check(operation, reference, arrays, options, tuning, rng, device):
     oracle.assert_matches(actual, expected)
 
 
-@pytest.mark.sampled(one_in=23)
-@pytest.mark.parametrize("seed", range(16))
-def test_a_batch(tile_device, seed):
-    rng = np.random.default_rng([seed, 1])
+@pytest.mark.sampled(one_in=7)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_batch(tile_device, seed, rng):
     dtype, (features, value_features), tuning, options = _kernel_and_scores(rng, seed)
     batch, kv_heads, group = rng.integers(1, 3, 3)
     queries, keys = _draw(rng, 3, 40, 70, 150), _draw(rng, 1, 48, 97, 200)
@@ -76,10 +83,9 @@ def test_a_batch(tile_device, seed):
     _check(ops.attention, oracle.attention, [q, k, v], options, tuning, rng, tile_device)
 
 
-@pytest.mark.sampled(one_in=7)
-@pytest.mark.parametrize("seed", range(6))
-def test_packed_sequences(tile_device, seed):
-    rng = np.random.default_rng([seed, 2])
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("seed", range(3))
+def test_packed_sequences(tile_device, seed, rng):
     dtype, (features, value_features), tuning, options = _kernel_and_scores(rng, seed)
     kv_heads, group = rng.integers(1, 3, 2)
     # The first length and the last are those of tokens outside every sequence.
@@ -96,6 +102,29 @@ def test_packed_sequences(tile_device, seed):
         each[: starts[0]] = each[starts[-1] :] = np.nan
     arrays = [q, k, v, q_starts, k_starts]
     _check(ops.attention_packed, oracle.attention_packed, arrays, options, tuning, rng, tile_device)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("page_size", "mask_type"), [(16, bool), (128, np.float16)])
+def test_the_largest_tiles_with_every_option(tile_device, page_size, mask_type, rng):
+    """The window is long enough to leave whole tiles between the two that it cuts."""
+    q, (k, v) = random(1, 1, 200, 128, dtype=np.float16), random(2, 1, 1, 640, 128, dtype=np.float16)
+    v[0, 0, 30, 100] = np.inf
+    k, v, table = oracle.paged(k, v, [630], page_size, rng)
+    options = {"causal": True, "window": 420, "softcap": 2.0, "kv_len": 630, "block_table": table}
+    options["mask"] = oracle.random_mask((200, 640), mask_type, rng)
+    tuning = {"tile_q": 128, "tile_kv": 128, "kv_splits": 1}
+    actual = ops.attention(q, k, v, **options, **tuning, return_lse=True, device=tile_device)
+    oracle.assert_matches(actual, oracle.attention(q, k, v, **options))
+
+
+@pytest.mark.sweep
+def test_many_rows_over_small_pages(device, rng):
+    q, (k, v) = random(2, 4, 37, 16, dtype=np.float16), random(2, 2, 2, 60, 16, dtype=np.float16)
+    k, v, table = oracle.paged(k, v, lengths := np.int32([60, 20]), 8, rng)
+    options = {"causal": True, "kv_len": lengths, "block_table": table}
+    actual = ops.attention(q, k, v, **options, return_lse=True, device=device)
+    oracle.assert_matches(actual, oracle.attention(q, k, v, **options))
 
 
 def test_a_models_views_are_not_copied():
@@ -118,39 +147,39 @@ def test_a_window_skips_the_keys_that_it_hides(tensor_cores):
     assert 0 < launches[0].counts.arrays["KEYS"].loads <= q.size // 64 * 96
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sweep
 @pytest.mark.parametrize("tensor_cores", [False, True])
-def test_only_minus_infinity_in_a_mask_hides_a_key(tile_device, tensor_cores):
+def test_only_minus_infinity_in_a_mask_hides_a_key(device, tensor_cores):
     q, k, v = random(3, 1, 1, 40, 16, dtype=np.float16)
     mask = np.zeros((40, 40), np.float32)
     mask[0], mask[1], mask[2, 5:] = -np.inf, np.finfo(np.float32).min, np.finfo(np.float32).min
-    actual = ops.attention(q, k, v, mask=mask, return_lse=True, tensor_cores=tensor_cores, device=tile_device)
+    actual = ops.attention(q, k, v, mask=mask, return_lse=True, tensor_cores=tensor_cores, device=device)
     oracle.assert_matches(actual, oracle.attention(q, k, v, mask=np.where(mask == -np.inf, mask, mask.clip(-2e38))))
 
 
 @pytest.mark.sweep
-def test_the_log_sum_exp_of_huge_scores(tile_device):
+def test_the_log_sum_exp_of_huge_scores(device):
     q, k, v = random(3, 1, 1, 40, 16, dtype=np.float16)
-    actual = ops.attention(q, k, v, scale=3e8, return_lse=True, device=tile_device)
+    actual = ops.attention(q, k, v, scale=3e8, return_lse=True, device=device)
     oracle.assert_matches(actual, oracle.attention(q, k, v, scale=3e8))
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("tensor_cores", [False, True])
 @pytest.mark.parametrize(("keys", "features", "value_features"), [(0, 8, 8), (5, 0, 8), (5, 8, 0)])
-def test_sizes_of_zero(tile_device, keys, features, value_features, tensor_cores):
+def test_sizes_of_zero(device, keys, features, value_features, tensor_cores):
     shapes = (20, features), (keys, features), (keys, value_features)
     arrays = [random(1, 1, *shape, dtype=np.float16) for shape in shapes]
-    actual = ops.attention(*arrays, return_lse=True, tensor_cores=tensor_cores, device=tile_device)
+    actual = ops.attention(*arrays, return_lse=True, tensor_cores=tensor_cores, device=device)
     oracle.assert_matches(actual, oracle.attention(*arrays))
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("tensor_cores", [False, True])
-def test_an_empty_pool_of_pages(tile_device, tensor_cores):
+def test_an_empty_pool_of_pages(device, tensor_cores):
     q, pool = random(1, 1, 20, 8, dtype=np.float16), np.zeros((0, 1, 16, 8), np.float16)
     options = {"kv_len": 0, "block_table": np.int32([[0]]), "tensor_cores": tensor_cores}
-    out, lse = ops.attention(q, pool, pool, **options, return_lse=True, device=tile_device)
+    out, lse = ops.attention(q, pool, pool, **options, return_lse=True, device=device)
     assert not out.any() and (lse == -np.inf).all()
 
 
