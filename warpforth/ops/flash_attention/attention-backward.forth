@@ -60,7 +60,7 @@
 \! pipe PASSING STAGES LOADER WORKER
 \! panel TILE-FEATURES T[COLUMNS,FEATURES] -- Q or K
 \! panel TILE-VALUES T[COLUMNS,VALUE-FEATURES] -- dO or V
-\! panel TILE-SUMMARIES f32[16,SUMMARY-COLUMNS] -- in its first two rows, and read only BY-KEY
+\! panel TILE-SUMMARIES f32[16,SUMMARY-COLUMNS] -- BY-KEY, those of its queries, in the first two rows
 \! grid BATCH HEADS * TOKENS ROWS CEIL/ *  FEATURE-SPLITS VALUE-SPLITS MAX
 \! input BATCH 1
 \! input Q-HEADS 1
@@ -101,6 +101,7 @@
 \ Packed sequences are one long sequence, in which a row sees only the columns of its own. The last tile ends where the
 \ last row's columns do, so nothing past the tokens in use is ever multiplied.
 
+\ A sum that is not wanted is a column, which nothing touches.
 FEATURES 1 GIVES-FEATURES SELECT CONSTANT FEATURE-COLUMNS
 VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
 
@@ -121,6 +122,7 @@ VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
   rank  blocks rank - 1-  BY-KEY SELECT  ROWS * >I32 TO first-row
   LENGTHS? IF  entry LENGTHS[]@ 0 MAX TK MIN  ELSE  TK  THEN  TO filled ;
 
+\ The run of columns that a row sees. Neither end of it falls as the row moves on.
 : columns-of { row -- first end }
   row live-rows 1- MIN { token }
   Q-STARTS? K-STARTS? AND IF
@@ -129,6 +131,7 @@ VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
     token TQ filled CAUSAL WINDOW BY-KEY TOKENS-MET
   THEN  >I32 SWAP >I32 SWAP ;
 
+\ BY-KEY the end is rounded up, to where the tile's summaries lie on 16 bytes.
 : find-tiles ( -- )
   first-row columns-of  TO common-end { first }
   first-row ROWS + 1- columns-of  SWAP TO common-first { last-end }
@@ -173,11 +176,12 @@ VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
 : summary { of-rows tile which -- f }
   BY-KEY IF  which THIS-COLUMN tile TILE-SUMMARIES PANEL@  ELSE  of-rows ELEMENT  THEN ;
 
+\ An element outside the mask is never seen, so any place serves for it.
 : mask-place { q-head column -- entry head query key }
   this-token  column THIS-COLUMN +  BY-KEY IF  SWAP  THEN { query key }
   entry q-head  query >U32 TQ 1- MIN  key >U32 MASK-KEYS 1- MIN ;
 
-\ With a cap, `products` have become its ratios.
+\ With a soft cap, `products` have become its ratios, and the cap is their scale.
 : weigh { products levels tile q-head column -- weights }
   products EACH
     SOFTCAP? IF  SOFTCAP  ELSE  SCALE  THEN  SCORE
@@ -190,16 +194,22 @@ VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
     EACH  0.0  column THIS-COLUMN + firsts ELEMENT ends ELEMENT IS-AMONG SELECT  ENDEACH
   THEN ;
 
+: centred { dp means tile -- f }  dp means tile MEAN summary F- ;
+
+\ Applies a soft cap's slope to dP at once, so that the weights can then take the registers of its ratios.
+: cap { products dp means tile -- ratios dp' }
+  products EACH  SCALE SOFTCAP ROUGH CAPPED-SCORE NIP  ENDEACH { ratios }
+  ratios  dp GIVES-FEATURES IF  SETTLE EACH  means tile centred  ratios ELEMENT CAP-SLOPE F*  ENDEACH  THEN ;
+
+\ The weights are worked out while the tensor cores make dP. The results' sums are left pending.
 : add-tile { feature-sums value-sums held firsts ends levels means step -- feature-sums' value-sums' }
   PASSING RECEIVE { tile }
   held ROW-FEATURES  tile TILE-FEATURES TRANSPOSED MULTIPLY
-  GIVES-FEATURES IF  held ROW-VALUES  tile TILE-VALUES TRANSPOSED MULTIPLY  ELSE  means  THEN { dp }
+  GIVES-FEATURES IF  held ROW-VALUES  tile TILE-VALUES TRANSPOSED MULTIPLY  ELSE  means  THEN
   step locate { q-head column }
-  SETTLE  SOFTCAP? IF  EACH  SCALE SOFTCAP ROUGH CAPPED-SCORE NIP  ENDEACH  THEN { products }
-  products levels tile q-head column weigh  firsts ends column hide-unseen { p }
-  dp GIVES-FEATURES IF
-    SETTLE EACH  means tile MEAN summary F-  p ELEMENT F*  SOFTCAP? IF  products ELEMENT CAP-SLOPE F*  THEN  ENDEACH
-  THEN { ds }
+  SWAP SETTLE SWAP  SOFTCAP? IF  means tile cap  THEN { dp }
+  levels tile q-head column weigh  firsts ends column hide-unseen { p }
+  dp GIVES-FEATURES IF  SETTLE EACH  SOFTCAP? 0= IF  means tile centred  THEN  p ELEMENT F*  ENDEACH  THEN { ds }
   value-sums    GIVES-VALUES IF  p tile TILE-VALUES MULTIPLY-ADD  THEN
   feature-sums  GIVES-FEATURES IF  ds tile TILE-FEATURES MULTIPLY-ADD  THEN
   SWAP  tile RELEASE ;

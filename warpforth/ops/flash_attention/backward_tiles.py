@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from warpforth import dtypes
-from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps
-from warpforth.ops.flash_attention.backward_shapes import Launch
+from warpforth.ops.common.sizing import has_vector_warps
+from warpforth.ops.flash_attention.backward_shapes import Launch, choose_splits, work_of
 from warpforth.ops.flash_attention.call import Call
 from warpforth.ops.gemm.split_k import SplitK
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
 from warpforth.target import Feature, Target
 
 _CACHE_BYTES = 16 * 2**20  # of a GPU's L2 cache, for the tiles that the running blocks read
-_FEWEST_TERMS_IN_A_SPLIT = 256
 # By an element's bytes, the most terms in a sum that is not compensated, and the terms from one carry to the next.
 _MOST_UNCARRIED, _SPANS = {4: 8192, 2: 131_072}, {4: 512, 2: 8192}
 
@@ -36,10 +35,9 @@ def launch(
     if not any(each.length for each in given.values()):
         return
     batch, heads, tokens, _ = (call.k if gradients.by_key else call.q).shape
-    group, columns = (call.group, call.q.shape[2]) if gradients.by_key else (1, call.keys)
-    terms = group * (min(columns, call.window + shape.rows) if call.window else columns)  # at most, in a row's sums
-    splits = _splits(target, batch * heads * ceil_div(tokens, shape.rows), terms)
-    is_long = terms > splits * _MOST_UNCARRIED[call.q.itemsize]
+    work = work_of(call, gradients, shape.rows)
+    splits = choose_splits(target, call, work)
+    is_long = work.terms > splits * _MOST_UNCARRIED[call.q.itemsize]
     has_parts = splits > 1 or (is_long and call.q.dtype != dtypes.F32)
     parts = {
         name: plan.scratch((splits, *each.shape), dtypes.F32) if has_parts else each.reshaped(1, *each.shape)
@@ -56,7 +54,6 @@ def launch(
         "BY-KEY": gradients.by_key,
         "GIVES-FEATURES": gradients.features,
         "GIVES-VALUES": gradients.values,
-        "SOFTCAP?": call.softcap is not None,  # the shape may have no registers for one
         "ROUGH": Feature.TENSOR_CORES in target.features and call.q.dtype != dtypes.F32,
         "LONG": is_long,
         "SPAN": _SPANS[call.q.itemsize] // shape.columns,
@@ -64,18 +61,12 @@ def launch(
         "COLUMNS": shape.columns,
         "STAGES": shape.stages,
     }
-    head_bytes = group * columns * (call.k.shape[3] + call.v.shape[3]) * call.q.itemsize
+    head_bytes = work.columns * (call.k.shape[3] + call.v.shape[3]) * call.q.itemsize
     section = 1 if has_vector_warps(target) else min(max(_CACHE_BYTES // max(head_bytes, 1), 1), batch * heads)
     plan.launch("flash_attention/attention-backward", defines, {**inputs, **sums, "SECTION": section})
     for name, result in given.items():
         if has_parts and result.length:
             SplitK(splits, segment=0, parts=parts[name], result=result).add_parts(plan)
-
-
-def _splits(target: Target, blocks: int, terms: int) -> int:
-    """The blocks among which each row's sums are divided, if there would be too few to fill the target."""
-    wanted = blocks_per_wave(target) // (4 if has_vector_warps(target) else 1)
-    return max(min(wanted // blocks, terms // _FEWEST_TERMS_IN_A_SPLIT), 1)
 
 
 def _by_head(parts: ArrayRef, call: Call) -> ArrayRef:
