@@ -33,7 +33,7 @@ CALLS = {
         lambda n: _floats((n, 2, n + 4, 3 * n), (n + 1, 2, 3, 3), (n + 1,)),
     ),
     "cross_entropy": (
-        lambda *a: ops.cross_entropy(*a),
+        ops.cross_entropy,
         lambda n: [*_floats((n, n + 1, 3 * n)), torch.randint(n, (n, n + 1))],
     ),
     "elementwise": (lambda a, b: ops.elementwise("F* F+", a, b, 0.5), lambda n: _floats((n, 1), (n + 1,))),

@@ -6,6 +6,8 @@ import torch
 
 from warpforth.ops.flash_attention.backward import attention_backward, attention_packed_backward
 from warpforth.ops.gather.embedding_backward import embedding_backward
+from warpforth.ops.losses.cross_entropy import cross_entropy_backward
+from warpforth.ops.normalization.last_axis_backward import layer_norm_backward, rmsnorm_backward, softmax_backward
 from warpforth.ops.pointwise.binary import swiglu_backward
 from warpforth.ops.pytorch import products
 from warpforth.ops.pytorch.saved_call import Derivative, SavedCall
@@ -32,6 +34,31 @@ def _embedding(call: SavedCall, gradient: Any) -> _Gradients:
     table = call.wanted["table"]
     found = embedding_backward(gradient, **call.named("indices"), rows=table.shape[0], dtype=type_name(table.dtype))
     return {"table": found}
+
+
+def _softmax(call: SavedCall, gradient: Any) -> _Gradients:
+    return {"x": softmax_backward(gradient, call.values["result"], device=call.device)}
+
+
+def _rmsnorm(call: SavedCall, gradient: Any) -> _Gradients:
+    found = rmsnorm_backward(gradient, **call.named("x", "weight", "eps"), wants_weight="weight" in call.wanted)
+    return _named(["x", "weight"], found)
+
+
+def _layer_norm(call: SavedCall, gradient: Any) -> _Gradients:
+    if call.wanted.keys() == {"bias"}:
+        return {"bias": products.bias_gradient(call, gradient)}
+    bias = call.wanted.get("bias")
+    wants: dict[str, Any] = {
+        "wants_weight": "weight" in call.wanted,
+        "bias_type": type_name(bias.dtype) if bias else None,
+    }
+    found = layer_norm_backward(gradient, **call.named("x", "weight", "eps"), **wants)
+    return _named(["x", *(name for name in ("weight", "bias") if name in call.wanted)], found)
+
+
+def _cross_entropy(call: SavedCall, gradient: Any, _: None) -> _Gradients:
+    return {"logits": cross_entropy_backward(gradient, **call.named("logits", "targets", "lse", "ignore_index"))}
 
 
 def _attention(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
@@ -64,6 +91,10 @@ DERIVATIVES = {
     "swiglu": Derivative(_swiglu, dict.fromkeys(["gate", "up"], ("gate", "up"))),
     "rope": Derivative(_rope, {"x": ("positions",)}),
     "embedding": Derivative(_embedding, {"table": ("indices",)}),
+    "softmax": Derivative(_softmax, {"x": ("result",)}),
+    "rmsnorm": Derivative(_rmsnorm, dict.fromkeys(["x", "weight"], ("x", "weight"))),
+    "layer_norm": Derivative(_layer_norm, {"x": ("x", "weight"), "weight": ("x", "weight"), "bias": ()}),
+    "cross_entropy": Derivative(_cross_entropy, {"logits": ("logits", "targets", "lse")}, ("loss", "lse")),
     "matmul": Derivative(products.matmul_gradients, {"a": ("b",), "b": ("a",)}, refuses=("epilogue",)),
     "linear": Derivative(products.linear_gradients, {"x": ("weight",), "weight": ("x",), "bias": ()}),
     "attention": _attention_derivative(_attention, "mask", "kv_len", refuses=("block_table",)),

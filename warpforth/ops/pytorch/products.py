@@ -52,6 +52,8 @@ def bias_gradient(call: SavedCall, gradient: Any) -> Any:
     """The sum of the gradient's rows, which is rounded only to the bias's own type."""
     dtype = call.wanted["bias"].dtype
     rows = _rows_of(gradient).to(torch.promote_types(gradient.dtype, dtype))
+    if torch.is_grad_enabled() and rows.requires_grad:  # for a double backward, which `reduce` would refuse
+        return matmul(rows.new_ones(rows.shape[0]), rows, device=call.device).to(dtype)
     return reduce(rows, "sum", 0, device=call.device).to(dtype)
 
 
