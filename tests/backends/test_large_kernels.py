@@ -88,6 +88,12 @@ def test_the_effort_for_a_gpu(code, effort):
     assert optimisation_levels.choose(lower(analyse(HEAD + code + STORE)).body) == effort
 
 
+def test_what_the_copies_of_a_loop_share_is_counted_once():
+    invariant = "N " + "DUP 3 RSHIFT XOR " * 50
+    body = lower(analyse(HEAD + f"8 0 UNROLL DO  {invariant} I O[]!  LOOP")).body
+    assert not any(isinstance(node, Loop) for node in walk(unroll(body, max_nodes=200, max_cost=20_000)))
+
+
 def test_unrolling_stops_short_of_what_cannot_be_optimised():
     body = lower(analyse(HEAD + "N 0 UNROLL DO " * 6 + "I TID-X I + 31 AND O[]! " + "LOOP " * 6)).body
     assert optimising_cost(body) * 2 < optimising_cost(unroll(body, limits.UNROLLING, 20_000)) <= 20_000

@@ -72,7 +72,10 @@ class _Unroller(Rewriter):
 
     def copy_loop(self, old: Loop) -> None:
         counter, budget = self._counter(old), self._nodes_for_body
-        max_copies = min(budget, self._nodes_for_kernel) // _size(old.body, counter.trips() or 1) if counter else 0
+        max_copies = 0
+        if counter:
+            repeated = _size(_without_invariants(old, old.body), counter.trips() or 1)
+            max_copies = min(budget, self._nodes_for_kernel) // repeated
         if counter and (trips := counter.trips()) and trips <= max(max_copies, 1):
             self._nodes_for_body //= trips
             self._unroll_fully(old, trips)
