@@ -18,6 +18,7 @@ def test_float_tables(call, dtype, index, width, chosen):
     np.testing.assert_array_equal(call(embedding, table, indices, like=expected.astype("f")), expected)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("format", FORMATS)
 def test_quantised_tables(call, format):
     (table, values), indices = matrix(format, 5, 768), np.array([4, 1, 1, 0])

@@ -77,9 +77,11 @@ def test_the_order_of_a_sum_is_the_same_on_every_device(device):
 
 @pytest.mark.sweep
 def test_the_variant_for_a_gpu_is_clean():
-    indices, gradient = words(np.random.default_rng(2), 9, 100), whole_numbers(100, 1032, dtype=BF16)
-    result, _ = sanitized_as_for_a_gpu(embedding_backward, gradient, indices, rows=9, dtype="bfloat16")
-    assert_same_bits(result, reference(gradient, indices, 9).astype(BF16))
+    """The table is large for one multiprocessor, so each thread has several rows."""
+    indices, gradient = words(np.random.default_rng(2), 71, 100), whole_numbers(100, 1032, dtype=BF16)
+    options = {"rows": 71, "dtype": "bfloat16", "multiprocessors": 1}
+    result, _ = sanitized_as_for_a_gpu(embedding_backward, gradient, indices, **options)
+    assert_same_bits(result, reference(gradient, indices, 71).astype(BF16))
 
 
 def test_a_broadcast_gradient_is_not_copied():
@@ -120,4 +122,4 @@ def test_mistakes(change, message):
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_the_kernels_are_lean(arch):
     gradient, indices = np.empty((4096, 1024), BF16), np.zeros(4096, np.int64)
-    assert_lean(gpu_kernels(embedding_backward, gradient, indices, rows=1000, dtype="bfloat16"), arch)
+    assert_lean(gpu_kernels(embedding_backward, gradient, indices, rows=50_000, dtype="bfloat16"), arch)

@@ -6,6 +6,7 @@
 \! const AXES 1
 \! const RUN 1 -- the consecutive elements that a thread loads at once
 \! const RUNS 1 -- for each thread
+\! const TURNS 1 -- the rows of SUMS for each thread
 \! const FAN-BITS 5 -- a node of the tree has 2^FAN-BITS children
 \! const FILLS-TREE FALSE -- whether SUMS is the next level of the tree, and not the result
 \! param GRADIENT T[R0,R1,R2,R3,WIDTH] strided
@@ -25,7 +26,7 @@
 \! private TERMS f32[RUN]
 \! private TOTALS f32[RUNS,RUN]
 \! assert WIDTH RUN MOD 0= -- a row is a whole number of runs
-\! grid ROWS BDIM-Y CEIL/  WIDTH  BDIM-X RUNS * RUN * CEIL/ 65535 MIN
+\! grid ROWS BDIM-Y TURNS * CEIL/  WIDTH  BDIM-X RUNS * RUN * CEIL/ 65535 MIN
 \! block 32 4
 \! input R0 1
 \! input R1 1
@@ -44,7 +45,7 @@
 \ The gradient's rows, in the order of the keys, are the leaves of a tree, so an index has a range of leaves. A node
 \ whose leaves all have one index holds their sum. A range is then a few leaves at each end, a few nodes between those,
 \ and so on up: however often an index repeats, no thread adds many terms, and their order depends on the indices alone.
-\ A thread's y is its row of SUMS, and its x its place along that.
+\ A thread's y is its first row of SUMS, and its x its place along that.
 
 1 FAN-BITS LSHIFT CONSTANT FAN
 
@@ -89,12 +90,31 @@
   LOOP
 ;
 
-: leaves-of-node { node -- start end }  LEVELS 1+ FAN-BITS * { bits }  node bits LSHIFT  node 1+ bits LSHIFT ;
-: leaves-of-index { index -- start end }  index STARTS[]@  index 1+ ROWS < IF  index 1+ STARTS[]@  ELSE  M  THEN ;
 : index-at ( n -- index )  KEYS[]@ 32 RSHIFT ;
 
-BID-X BDIM-Y * TID-Y +  BDIM-X RUNS * RUN *  { row span }
-row ROWS >= IF EXIT THEN
-FILLS-TREE IF  row leaves-of-node  ELSE  row leaves-of-index  THEN { start end }
-FILLS-TREE IF  start index-at  end 1- index-at  <> IF EXIT THEN  THEN
-WIDTH  BID-Y span * +DO  start >I32 end >I32 I add-range  row I store-totals  GDIM-Y span * +LOOP
+\ The constant length of these loops lets a GPU start many loads at once.
+: add-children { node left -- }
+  LEVELS 0= IF
+    FAN 0 UNROLL DO  node FAN * I + leaf  left add-row  LOOP
+  ELSE
+    NODES  M LEVELS FAN-BITS * RSHIFT - { first }
+    FAN 0 UNROLL DO  node FAN * I + first +  0 TREE[]  left add-row  LOOP
+  THEN
+;
+
+: span ( -- columns )  BDIM-X RUNS * RUN * ;
+
+: sum-node { node -- }
+  LEVELS 1+ FAN-BITS * { bits }
+  node bits LSHIFT index-at  node 1+ bits LSHIFT 1- index-at  = IF
+    WIDTH  BID-Y span * +DO  node I add-children  node I store-totals  GDIM-Y span * +LOOP
+  THEN
+;
+
+: sum-index { index -- }
+  index STARTS[]@  index 1+ ROWS < IF  index 1+ STARTS[]@  ELSE  M  THEN { start end }
+  WIDTH  BID-Y span * +DO  start end < IF  start end I add-range  THEN  index I store-totals  GDIM-Y span * +LOOP
+;
+
+BID-X BDIM-Y * TURNS * { top }
+top BDIM-Y TURNS * +  ROWS MIN  top TID-Y + +DO  I FILLS-TREE IF  sum-node  ELSE  sum-index  THEN  BDIM-Y +LOOP

@@ -33,5 +33,5 @@ BID-X BDIM-Y * TID-Y + { row }
 row  R0 R1 * R2 * R3 *  >= IF EXIT THEN
 row R1 R2 R3 AXES ROW-INDICES { i0 i1 i2 i3 }
 i0 i1 i2 i3 0 INDICES[]@ { entry }
-entry ENTRIES U< ASSERT
+entry  entry ENTRIES U< ASSERT" `indices` names a row that `table` lacks"
 WIDTH  TID-X RUN * UNROLL +DO  entry I TABLE[]  i0 i1 i2 i3 I Y[]  RUN []MOVE  BDIM-X RUN * +LOOP

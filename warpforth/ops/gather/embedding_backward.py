@@ -1,9 +1,10 @@
 """The gradient of an embedding's table: the indices are sorted, and then each row sums its own terms, in order."""
 
+import math
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_width
+from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options, choice, integer
 from warpforth.ops.executor import execute
@@ -20,6 +21,8 @@ _FAN_BITS = 5
 _MOST_AT_THE_TOP = 64  # nodes in the last level of the tree
 _THREADS = 256
 _RUNS, _RUNS_FOR_VECTOR_WARPS = 2, 8
+_TURNS = 4
+_WAVES_OF_A_LARGE_TABLE = 4
 
 
 def embedding_backward(gradient: Any, indices: Any, *, rows: int, dtype: str, device: DeviceName = None) -> Any:
@@ -81,29 +84,36 @@ def _add_sums(
 ) -> None:
     """Adds a launch for each level of the tree of partial sums, and one for the result."""
     terms, width = gradient.arrays["GRADIENT"], gradient.length
-    if has_vector_warps(target):
-        run, lanes = 1, min(power_of_two(width), limits.WARP)
-        runs = min(power_of_two(ceil_div(width, lanes)), _RUNS_FOR_VECTOR_WARPS)
-    else:
-        run = vector_width(width, result)
-        runs = _RUNS if width >= _RUNS * run * limits.WARP else 1
-        lanes = min(power_of_two(ceil_div(width, runs * run)), _THREADS)
-    defines: Defines = {"T": str(terms.dtype), "AXES": gradient.axes, "RUN": run, "RUNS": runs, "FAN-BITS": _FAN_BITS}
-
     sizes, nodes = [], keys.length
     while nodes > _MOST_AT_THE_TOP:
         sizes.append(nodes := nodes >> _FAN_BITS)
     tree = plan.scratch((sum(sizes), width), dtypes.F32)
+    defines: Defines = {"T": str(terms.dtype), "AXES": gradient.axes, "FAN-BITS": _FAN_BITS}
     for levels in range(len(sizes) + 1):
         filled, fills_tree = sum(sizes[:levels]), levels < len(sizes)
         sums = tree.sliced(0, filled, filled + sizes[levels]) if fills_tree else result
+        lanes, tiling = _tiling(target, terms, sums, fills_tree=fills_tree)
         arrays = {"GRADIENT": terms, "KEYS": keys, "STARTS": starts, "TREE": tree.sliced(0, 0, filled), "SUMS": sums}
         plan.launch(
             "gather/embedding-backward",
-            {**defines, "RESULT": str(sums.dtype), "FILLS-TREE": fills_tree},
+            {**defines, **tiling, "RESULT": str(sums.dtype), "FILLS-TREE": fills_tree},
             {**arrays, "LEVELS": levels},
             block=(lanes, _THREADS // lanes),
         )
+
+
+def _tiling(target: Target, terms: ArrayRef, sums: ArrayRef, *, fills_tree: bool) -> tuple[int, Defines]:
+    """The threads along a row of `sums`, and how much each does. Neither changes the order of a sum."""
+    rows, width = sums.shape
+    if has_vector_warps(target):
+        lanes = min(power_of_two(width), limits.WARP)
+        return lanes, {"RUNS": min(power_of_two(ceil_div(width, lanes)), _RUNS_FOR_VECTOR_WARPS)}
+    run = math.gcd(width, limits.WIDEST_ACCESS // max(terms.itemsize, sums.itemsize))
+    runs = _RUNS if width >= _RUNS * run * limits.WARP and not fills_tree else 1
+    lanes = min(power_of_two(ceil_div(width, runs * run)), _THREADS)
+    # Most rows of a large table are zeros, and a block that stored only one would spend its time on starting.
+    is_large = rows * lanes >= _TURNS * _THREADS * _WAVES_OF_A_LARGE_TABLE * blocks_to_saturate(target)
+    return lanes, {"RUN": run, "RUNS": runs, "TURNS": _TURNS if is_large and not fills_tree else 1}
 
 
 EMBEDDING_BACKWARD = Op(

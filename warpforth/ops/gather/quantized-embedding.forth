@@ -37,7 +37,7 @@
 
 BID-X R1 R2 R3 AXES ROW-INDICES { i0 i1 i2 i3 }
 INDICES? IF  i0 i1 i2 i3 0 INDICES[]@  ELSE  BID-X  THEN { entry }
-entry ENTRIES U< ASSERT
+entry  entry ENTRIES U< ASSERT" `indices` names a row that `table` lacks"
 WIDTH 32 / TID-Z UNROLL +DO
   entry 0 TABLE[]  I TID-Y  TID-X RUN *  RUN DECODE { codes zero scale offset }
   RUN 0 UNROLL DO  codes zero scale offset I WEIGHT  I WEIGHTS[]!  LOOP

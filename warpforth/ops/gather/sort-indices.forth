@@ -33,7 +33,7 @@
 
 : key { position -- key }
   position SOURCE[]@
-  IS-FIRST IF  DUP ENTRIES U< ASSERT  32 LSHIFT position OR  THEN
+  IS-FIRST IF  DUP  DUP ENTRIES U< ASSERT" `indices` names a row that the table lacks"  32 LSHIFT position OR  THEN
 ;
 
 : digit ( key -- digit )  32 RSHIFT  SHIFT 31 AND RSHIFT  DIGITS 1- AND ;
