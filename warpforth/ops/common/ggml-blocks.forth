@@ -22,6 +22,10 @@
 \ The low or the high nibble of each byte.
 : nibbles { bytes high run -- codes }  bytes high 4 * RSHIFT  15 run each AND ;
 
+\ The same, with a high nibble left in place to save the shift. Its codes are then 16 times too large.
+: unshifted-nibbles { bytes high run -- codes }  bytes  15 run each high 4 * LSHIFT  AND ;
+: per-nibble { scale high -- scale' }  scale  0.0625 1.0 high SELECT  F* ;
+
 \ Moves the bit of a run's code `i`, among the 32 at `addr`, to bit 4 of byte `i`. The multiplication does four at once.
 : fifth-bits { addr half place run -- bytes }
   run 1 = IF  16 0  addr U16@ addr 2 + U16@ 16 LSHIFT OR  1 half 16 * place + LSHIFT AND 0<>  SELECT EXIT  THEN
@@ -68,8 +72,8 @@
 \ 32 weights in 18 bytes: a scale, and nibbles.
 : Q4_0 { row group half place run -- codes zero scale offset }
   row group 18 * + { block }
-  block 2 + place +  run bytes@  half run nibbles
-  8  block HF@  -0.0
+  block 2 + place +  run bytes@  half run unshifted-nibbles
+  8 half 4 * LSHIFT  block HF@ half per-nibble  -0.0
 ;
 
 \ A group's 6-bit scale or offset. Those of groups 0 to 3 lie in one byte, whose top bits belong to groups 4 to 7.
@@ -84,21 +88,21 @@
   offsets shift RSHIFT  both shift 4 + RSHIFT  group six-bits  block 2 + HF@ F* FNEGATE
 ;
 
-\ Their nibbles lie in pairs of groups: the even group has the low ones.
-: paired-nibbles { addr group run -- codes }  addr group 6 AND 16 * +  run aligned-bytes@  group 1 AND run nibbles ;
+\ Two groups share each byte of nibbles, and the odd group has the high one.
+: shared-bytes@ { addr group run -- bytes high }  addr group 6 AND 16 * +  run aligned-bytes@  group 1 AND ;
 
 \ 256 weights in 144 bytes: the scales and offsets, and nibbles.
 : Q4_K { row group half place run -- codes zero scale offset }
   row group 3 RSHIFT 144 * + { block }
-  block 16 + half 16 * + place +  group run paired-nibbles
-  0  block group scale-and-offset
+  block 16 + half 16 * + place +  group run shared-bytes@  run unshifted-nibbles
+  0  block group scale-and-offset  SWAP group 1 AND per-nibble SWAP
 ;
 
 \ 256 weights in 176 bytes: the scales and offsets, 32 bytes that hold a fifth bit for each group, and nibbles.
 : Q5_K { row group half place run -- codes zero scale offset }
   row group 3 RSHIFT 176 * + { block }
   block half 16 * + place + { first }
-  first 48 +  group run paired-nibbles
+  first 48 +  group run shared-bytes@  run nibbles
   first 16 +  run aligned-bytes@  group 7 AND RSHIFT  1 run each AND  4 LSHIFT OR
   0  block group scale-and-offset
 ;

@@ -3,17 +3,23 @@
 \! include warp
 \! include "../common/compensated-sums.forth"
 \! include "../common/ggml-blocks.forth"
+\! include "../common/strided-rows.forth"
 \! type T f32
-\! hook DECODE Q8_0 -- the format: Q4_K, Q6_K, Q5_0 or Q8_0
+\! hook DECODE Q8_0 -- the format's word
+\! const AXES 1
 \! const BATCH 1 -- the vectors that share each decoded weight
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
 \! const RUN 4 -- the consecutive weights for each lane: 1, 4 or 8
 \! const WARPS 4
+\! const BY-BLOCKS FALSE -- whether a warp takes 256 weights in each turn of its loop
 \! const LONG FALSE -- whether the sums are long enough to need compensation
-\! param W u8[N,ROW-BYTES]
-\! param X T[M,WIDTH]
-\! param Y T[M,N]
-\! param M i32
+\! param W u8[N,ROW-BYTES] strided
+\! param X T[R0,R1,R2,R3,WIDTH] strided
+\! param Y T[R0,R1,R2,R3,N] strided
+\! param R0 i32
+\! param R1 i32
+\! param R2 i32
+\! param R3 i32
 \! param N i32
 \! param WIDTH i32
 \! param ROW-BYTES i32
@@ -22,9 +28,13 @@
 \! private SUMS f32[BATCH,ROWS]
 \! private TOTALS f32[BATCH,ROWS] -- the compensated totals, if LONG
 \! assert WIDTH 32 MOD 0= -- a row is a whole number of groups
-\! grid N WARPS ROWS * CEIL/  M BATCH CEIL/ 65535 MIN
+\! assert BY-BLOCKS 0=  RUN 1 =  WIDTH 256 MOD 0= AND  OR
+\! grid N WARPS ROWS * CEIL/  R0 R1 * R2 * R3 * BATCH CEIL/
 \! block 16 RUN /  2  RUN WARPS * fixed
-\! input M 1
+\! input R0 1
+\! input R1 1
+\! input R2 1
+\! input R3 1
 \! input N 1
 \! input WIDTH 32
 \! input ROW-BYTES 34
@@ -37,22 +47,22 @@
 \ A thread's x is its run within half a group, its y is the half, and its z the group and the warp. No sum's
 \ order depends on BATCH or ROWS, so a vector gives the same bits alone as in a batch.
 
-: place ( -- n )      TID-X RUN * ;
+: place ( -- n )  TID-X RUN * ;
 : first-row ( -- n )  BID-X WARPS * TID-Z RUN / +  ROWS * ;
-
-\ A row's size is always even. Showing that to the compiler spares the CPU its checks of alignment.
-: row-size ( -- n )  ROW-BYTES -2 AND ;
+: first-vector ( -- n )  BID-Y BATCH * ;
+: vectors ( -- n )  R0 R1 * R2 * R3 * ;
+: vector-indices ( n -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
 
 \ Past the end of W or of X the last row is read again, which spares the inner loop a branch.
 : decode-weights { group -- }
   ROWS 0 UNROLL DO
-    W  first-row I + N 1- MIN  row-size * +  group TID-Y place RUN DECODE { codes zero scale offset }
+    first-row I + N 1- MIN  0 W[]  group TID-Y place RUN DECODE { codes zero scale offset }
     RUN 0 UNROLL DO  codes zero scale offset I WEIGHT  J I WEIGHTS[]!  LOOP
   LOOP
 ;
 
 : fetch-inputs { vector group -- }
-  X  vector M 1- MIN WIDTH *  group 32 * +  TID-Y 16 * + place +  []+  INPUTS RUN []MOVE
+  vector vectors 1- MIN vector-indices  group 32 *  TID-Y 16 * + place +  X[]  INPUTS RUN []MOVE
 ;
 
 : accumulate { slot -- }
@@ -65,21 +75,26 @@
 
 : carry-sums { step -- }  LONG IF  step CARRY-DUE IF  TOTALS SUMS BATCH ROWS * CARRY-EACH  THEN THEN ;
 
-\ Leaves the sums at zero, for the next batch.
 : store-sums { vector slot -- }
   ROWS 0 UNROLL DO
     slot I SUMS[]@  LONG IF  slot I TOTALS[]@ F+  THEN  WARP-SUM  first-row I +  { sum row }
-    LANE 0=  vector M < AND  row N < AND IF  sum vector row Y[]!  THEN
-    0.0 slot I SUMS[]!  0.0 slot I TOTALS[]!
+    LANE 0=  vector vectors < AND  row N < AND IF  sum  vector vector-indices row Y[]!  THEN
   LOOP
 ;
 
-M BID-Y BATCH * +DO
-  I { first }
-  WIDTH 32 /  TID-Z RUN MOD UNROLL +DO
-    I decode-weights
-    BATCH 0 UNROLL DO  first I + J fetch-inputs  I accumulate  LOOP
-    I RUN / carry-sums
-  RUN +LOOP
-  BATCH 0 UNROLL DO  first I + I store-sums  LOOP
-GDIM-Y BATCH * +LOOP
+: multiply-group { group -- }
+  group decode-weights
+  BATCH 0 UNROLL DO  first-vector I + group fetch-inputs  I accumulate  LOOP
+  group RUN / carry-sums
+;
+
+\ Written out, since the CPU unrolls only short loops. Each group's place in its block is then a constant.
+: multiply-two { group -- }  group multiply-group  group 1+ multiply-group ;
+: multiply-four { group -- }  group multiply-two  group 2 + multiply-two ;
+
+BY-BLOCKS IF
+  WIDTH 256 / 0 +DO  I 8 * multiply-four  I 8 * 4 + multiply-four  LOOP
+ELSE
+  WIDTH 32 /  TID-Z RUN MOD UNROLL +DO  I multiply-group  RUN +LOOP
+THEN
+BATCH 0 UNROLL DO  first-vector I + I store-sums  LOOP

@@ -1,29 +1,51 @@
 """Vectors times a matrix of weights that are stored as ggml's quantised blocks."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
 from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
+from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.gather.embedding import add_decoding
+from warpforth.ops.gemm.slabs import add_product_in_slabs
+from warpforth.ops.plan import FLOATS, Argument, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
-_MOST_VECTORS = 8  # that share one reading of the weights
-_WARPS = 4
+FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
 _LONGEST_UNCARRIED = 1024 * limits.WARP
+_WARPS = 4
+_SMALL_BATCH = 2
+_LARGEST_BATCH = 8  # of vectors that share one decoding of the weights
+
+_CHUNK = 256  # the weights that a thread of the staged kernel takes at once
+_LARGEST_STAGED_BATCH = 4
+_LEAST_STAGED_SIDE = 1024  # of a matrix
+_LARGEST_SMALL_CHUNK = 192  # in bytes
+
+
+class _Kernel(NamedTuple):
+    """A kernel for few vectors. The order of its sums follows from the weights alone, and not from the batch."""
+
+    name: str
+    defines: Defines
+    arguments: Mapping[str, Argument]  # but for the vectors and the results
 
 
 def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: DeviceName = None) -> Any:
     """`x @ W.T`, where `weights` holds W as raw ggml blocks: u8 `[N, row_bytes]`.
 
-    `x` is `[K]` or `[M, K]`, and the result is `[N]` or `[M, N]`, of its type. `format` is "q4_k" or "q6_k", for
-    which K is a multiple of 256, or "q5_0" or "q8_0", for which it is a multiple of 32. `x` is not quantised.
-    On one device, each row of a batch gives the same bits as it does alone.
+    `x` is `[..., K]`, and the result is `[..., N]`, of its type. `format` is "q4_k", "q5_k" or "q6_k", for which K is
+    a multiple of 256, or "q4_0", "q5_0" or "q8_0", for which it is a multiple of 32. `x` is not quantised.
 
-    `weights` is copied at every call unless it is 2-aligned, or for "q4_k" 16-aligned, as a GGUF file's tensors are.
+    On one device, each of up to 16 rows gives the same bits as it does alone. More take a matrix product, for which
+    the weights are decoded to the type of `x`, a slab at a time.
+
+    `weights` is copied at every call unless its rows are 2-aligned, or for "q4_k" and "q5_k" 16-aligned, as those of a
+    GGUF file's tensors are.
     """
     return execute(QUANTIZED_MATVEC, {"x": x, "weights": weights}, {"format": format}, out, device)
 
@@ -32,35 +54,80 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
     plan = PlanBuilder(operands)
     format = options["format"]
     block = ggml.FORMATS[format]
-    x = plan.input("x", FLOATS, (1, 2), limits.WIDEST_ACCESS)
-    weights = plan.input("weights", [dtypes.U8], (2,), block.alignment)
-    width = x.shape[-1]
+    x = plan.strided_input("x", FLOATS, range(1, 65))
+    weights = ggml.take_blocks(plan, "weights", block)
+    rows, width = weights.shape[0], x.shape[-1]
     if width % block.weights:
         raise BadArgumentError("x", f"has rows of {width}, but {format} needs a multiple of {block.weights}")
-    shape = weights.shape[0], width // block.weights * block.size
-    require_shape(weights, shape, f"for rows of {width} weights in {format}")
-    return _plan_product(plan, target, "gemv/quantized-matvec", {"DECODE": format}, weights, x, block.run)
+    require_shape(weights, (rows, width // block.weights * block.size), f"for rows of {width} weights in {format}")
+    y = plan.strided_output((*x.shape[:-1], rows), x.dtype)
+    if y.length > FEW_VECTORS * rows:
 
+        def decode(slab: ArrayRef, first: int) -> None:
+            add_decoding(plan, target, format, weights.sliced(0, first, first + slab.shape[0]), None, slab)
 
-def _plan_product(
-    plan: PlanBuilder, target: Target, kernel: str, defines: Defines, matrix: ArrayRef, x: ArrayRef, run: int
-) -> OpPlan:
-    """Finishes the plan. `run` is how many consecutive weights a lane can load at once."""
-    *batch, width = x.shape
-    rows, vectors = matrix.shape[0], batch[0] if batch else 1
-    y = plan.output((*batch, rows), x.dtype)
-    if has_vector_warps(target):  # with one weight for each lane, every access is one vector
-        run = rows_for_a_warp = 1
-    else:
-        rows_for_a_warp = 2 if rows >= 2 * _WARPS * blocks_to_saturate(target) else 1
-    if y.length:
-        tiling = {"BATCH": min(power_of_two(vectors), _MOST_VECTORS), "ROWS": rows_for_a_warp, "RUN": run}
-        plan.launch(
-            kernel,
-            {"T": str(x.dtype), **defines, **tiling, "WARPS": _WARPS, "LONG": width > _LONGEST_UNCARRIED},
-            {"W": matrix, "X": x.reshaped(vectors, width), "Y": y.reshaped(vectors, rows)},
-        )
+        add_product_in_slabs(plan, target, x, y, decode)
+    elif y.length:
+        _add_few_vectors(plan, target, format, weights, x if x.has_unit_stride else plan.copied(x), y)
     return plan.finish()
+
+
+def _add_few_vectors(
+    plan: PlanBuilder, target: Target, format: str, weights: ArrayRef, x: ArrayRef, y: ArrayRef
+) -> None:
+    block, width = ggml.FORMATS[format], x.shape[-1]
+    defines: Defines = {"T": str(x.dtype), "DECODE": format, "LONG": width > _LONGEST_UNCARRIED}
+    for vectors in strided_rows({"Y": y, "X": x}):
+        batch = power_of_two(vectors.rows)
+        kernel = _staged_kernel(target, block, weights, width, batch) or _direct_kernel(target, block, weights, batch)
+        arguments = {**kernel.arguments, **vectors.arrays}
+        plan.launch(kernel.name, {**defines, **kernel.defines, "AXES": vectors.axes}, arguments)
+
+
+def _direct_kernel(target: Target, block: ggml.Format, weights: ArrayRef, batch: int) -> _Kernel:
+    tiling: Defines
+    if not has_vector_warps(target):
+        is_tall = weights.shape[0] >= 2 * _WARPS * blocks_to_saturate(target)
+        tiling = {"RUN": block.run, "ROWS": 2 if is_tall else 1, "WARPS": _WARPS}
+    elif batch > _SMALL_BATCH:  # with one weight for each lane, every access is one vector
+        tiling = {"RUN": 1, "WARPS": _WARPS}
+    elif block.weights == _CHUNK:  # unpacking the scales takes most of the time
+        tiling = {"RUN": 1, "WARPS": _WARPS, "BY-BLOCKS": True}
+    else:
+        tiling = {"RUN": 1, "ROWS": _WARPS, "WARPS": 1}
+    return _Kernel("gemv/quantized-matvec", {**tiling, "BATCH": min(batch, _LARGEST_BATCH)}, {"W": weights})
+
+
+def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width: int, batch: int) -> _Kernel | None:
+    """The kernel for a large matrix on a GPU, if the weights can be copied 16 bytes at a time."""
+    rows, size = weights.shape
+    if has_vector_warps(target) or min(rows, width) < _LEAST_STAGED_SIDE:
+        return None
+    # Rows of any even size end on 16 bytes if eight of them are joined.
+    joined = 1 if size % limits.WIDEST_ACCESS == 0 else limits.WIDEST_ACCESS // 2
+    if rows % joined or joined * size > limits.DIMENSION or not weights.can_be_reshaped(rows // joined, joined * size):
+        return None
+    weights = weights.reshaped(rows // joined, joined * size)
+    if weights.stride_alignment < limits.WIDEST_ACCESS:
+        return None
+
+    chunk_bytes = _CHUNK // block.weights * block.size
+    warps = 2 * _WARPS if width >= 2 * _WARPS * _CHUNK else _WARPS
+    if _staged_bytes(warps, chunk_bytes) > target.limits.shared_bytes:
+        warps = _WARPS
+    batch, is_large = min(batch, _LARGEST_STAGED_BATCH), chunk_bytes > _LARGEST_SMALL_CHUNK
+    # The branches of `BY-GROUPS` also keep ptxas from loading so many inputs ahead that a large chunk spills.
+    by_groups = width % _CHUNK != 0 or (is_large and batch > _SMALL_BATCH)
+    defines = {"CHUNK-BYTES": chunk_bytes, "WARPS": warps, "JOINED": joined, "BATCH": batch, "BY-GROUPS": by_groups}
+    # Too few blocks with large chunks are resident to hide each other's first copies, so they stay for further rows.
+    most_blocks = blocks_to_saturate(target) if is_large and warps > _WARPS else limits.DIMENSION
+    return _Kernel("gemv/quantized-matvec-staged", defines, {"W": weights, "MOST-BLOCKS": most_blocks})
+
+
+def _staged_bytes(warps: int, chunk_bytes: int) -> int:
+    """The shared memory that the staged kernel may need, for its chunks, its inputs and its results."""
+    floats = warps * _LARGEST_STAGED_BATCH * (_CHUNK + limits.WARP)
+    return limits.WARP * (warps * chunk_bytes + 3 * limits.WIDEST_ACCESS) + floats * dtypes.F32.size
 
 
 QUANTIZED_MATVEC = Op("quantized_matvec", plan_quantized_matvec, ("x", "weights"), {"format": Option(ggml.format_name)})
