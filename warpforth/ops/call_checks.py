@@ -11,7 +11,7 @@ from warpforth import limits
 from warpforth.ops.definition import require_integer
 from warpforth.ops.plan import OUT, BadArgumentError, KernelCheck, OpPlan, size_of
 from warpforth.runtime.views import layouts
-from warpforth.runtime.views.ndarrays import elements_at, numpy_type, strides_of
+from warpforth.runtime.views.ndarrays import bytes_at, elements_at, numpy_type, strides_of
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.view import HOST, ArrayView
 
@@ -87,7 +87,9 @@ def _values(view: ArrayView) -> NDArray[Any]:
     dtype = numpy_type(view.dtype)
     if not view.length:
         return np.empty(view.shape, dtype)
-    return elements_at(view.address, view.shape, strides_of(view), dtype.itemsize).view(dtype)
+    if view.strides is None:
+        return bytes_at(view.address, view.length * dtype.itemsize).view(dtype).reshape(view.shape)
+    return elements_at(view.address, view.shape, view.strides, dtype.itemsize).view(dtype)
 
 
 def raise_reported(checks: Sequence[KernelCheck], positions: Sequence[int]) -> None:
