@@ -24,6 +24,7 @@ def complete(
     chat: bool,
     max_tokens: int,
     device: str | None,
+    page_size: int | None,
     sampler: Sampler | None,
 ) -> None:
     """Loads a model, and prints up to `max_tokens` of its continuation of the prompt."""
@@ -35,7 +36,7 @@ def complete(
     if not max_tokens:
         return
     # The last token is only printed, and so needs no place in the cache.
-    llama = Llama(checkpoint, min(len(tokens) + max_tokens - 1, config.context), device)
+    llama = Llama(checkpoint, min(len(tokens) + max_tokens - 1, config.context), device, page_size)
     _note(f"model: {model}, {config.layers} layers, on {llama.device}")
 
     start = time.perf_counter()

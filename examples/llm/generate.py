@@ -27,6 +27,7 @@ _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 @click.option("--tokenizer", help="In place of the model's own: on the hub, a folder, tokenizer.json or GGUF.")
 @click.option("--chat", is_flag=True, help="Wrap the prompt in the model's chat template.")
 @click.option("--device", help="auto, cpu, cuda or cuda:N.")
+@click.option("--page-size", type=click.IntRange(1), help="Keep keys and values in pages of so many tokens.")
 @click.option(
     "--temperature", type=click.FloatRange(0), help="0 is greedy, and the default without --top-k or --top-p."
 )
@@ -42,6 +43,7 @@ def main(
     tokenizer: str | None,
     chat: bool,
     device: str | None,
+    page_size: int | None,
     temperature: float | None,
     top_k: int | None,
     top_p: float | None,
@@ -65,7 +67,14 @@ def main(
 
         sampler = Sampler(np.random.default_rng(seed), temperature, top_k, top_p or 1) if temperature else None
         complete(
-            prompt, model=model, tokenizer=tokenizer, chat=chat, max_tokens=max_tokens, device=device, sampler=sampler
+            prompt,
+            model=model,
+            tokenizer=tokenizer,
+            chat=chat,
+            max_tokens=max_tokens,
+            device=device,
+            page_size=page_size,
+            sampler=sampler,
         )
 
 

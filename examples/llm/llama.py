@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import warpforth as wf
 from checkpoint import Checkpoint, Config, Tensor
 from errors import UserError
+from positions import Positions
 from warpforth import ops
 
 CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory
@@ -29,7 +30,7 @@ class _Weight(NamedTuple):
 
 class _Layer(NamedTuple):
     weights: dict[str, _Weight]
-    keys: wf.DeviceArray  # [1, KV heads, capacity, head size], as are the values
+    keys: wf.DeviceArray  # [pages, KV heads, page size, head size], as are the values
     values: wf.DeviceArray
 
 
@@ -43,24 +44,27 @@ class _Activations:
         self.tokens = wf.empty((tokens,), np.int64, device)
         self.positions = wf.empty((tokens,), np.int32, device)
         self.residual, self.normed, self.update = rows(config.hidden, 3)
-        self.queries, self.attended, self.spare = rows(config.heads * config.head_size, 3)
+        self.queries, self.attended = rows(config.heads * config.head_size, 2)
         self.keys, self.values = rows(config.kv_heads * config.head_size, 2)
         self.gate, self.up = rows(config.feed_forward, 2)
 
 
 class Llama:
-    """A model on a device, with the key-value cache of one text of up to `capacity` tokens."""
+    """A model on a device, with the key-value cache of one text of up to `capacity` tokens, in pages or not."""
 
-    def __init__(self, checkpoint: Checkpoint, capacity: int, device: str | None = None) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, capacity: int, device: str | None = None, page_size: int | None = None
+    ) -> None:
         def place(tensor: Tensor) -> _Weight:
             return _Weight(wf.to_device(tensor.data, device, copy=None), tensor.format)
 
         def cache() -> wf.DeviceArray:
-            return wf.empty((1, config.kv_heads, capacity, config.head_size), np.float32, device)
+            shape = self._positions.pages, config.kv_heads, self._positions.page_size, config.head_size
+            return wf.empty(shape, np.float32, device)
 
         self._config = config = checkpoint.config
         self.device = wf.empty(0, device=device).device
-        self._free_positions = capacity
+        self._positions = Positions(capacity, page_size, device)
         self._embedding, self._norm = place(checkpoint.embedding), place(checkpoint.norm)
         self._head = self._embedding if checkpoint.head is checkpoint.embedding else place(checkpoint.head)
         self._layers = [
@@ -82,7 +86,7 @@ class Llama:
         *earlier, last = tokens
         for start in range(0, len(earlier), CHUNK):
             chunk = earlier[start : start + CHUNK]
-            self._reserve(len(chunk))
+            self._positions.reserve(len(chunk))
             activations = _Activations(self._config, len(chunk), self.device)
             activations.tokens.copy_from(np.array(chunk, np.int64))
             self._run_layers(activations)
@@ -92,7 +96,7 @@ class Llama:
 
     def decode(self, token: int | None = None) -> None:
         """Appends a token, by default the likeliest, and predicts the next."""
-        self._reserve(1)
+        self._positions.reserve(1)
         if token is not None:
             self._latest.tokens.copy_from(np.array([token], np.int64))
         if self._replay:
@@ -119,15 +123,9 @@ class Llama:
         while True:
             drawn = sample(self.logits()) if sample else None
             yield self.likeliest() if drawn is None else drawn
-            if not self._free_positions:
+            if not self._positions.free:
                 return
             self.decode(drawn)
-
-    def _reserve(self, tokens: int) -> None:
-        """Claims positions in the cache. The host must count them, as a GPU would not notice a write past the end."""
-        if tokens > self._free_positions:
-            raise UserError(f"the cache has room for {self._free_positions} more tokens, not {tokens}")
-        self._free_positions -= tokens
 
     def _run_layers(self, a: _Activations) -> None:
         self._run(_kernel("advance"), self._length, a.positions)
@@ -145,19 +143,12 @@ class Llama:
         queries, keys, values = (each.reshape((tokens, -1, size)) for each in (a.queries, a.keys, a.values))
         self._rotate(queries, a.positions)
         self._rotate(keys, a.positions)
-        self._run(_kernel("cache-store"), keys, values, a.positions, layer.keys[0], layer.values[0])
-
-        # Attention wants the heads outermost, and the projections the tokens. For one token those are the same.
-        attend = functools.partial(
-            self._run, ops.attention, k=layer.keys, v=layer.values, causal=True, kv_len=self._length
+        table = self._positions.table
+        self._run(_kernel("cache-store"), keys, values, a.positions, layer.keys, layer.values, table=table)
+        q, out = (each.reshape((1, tokens, heads, size)).transpose(0, 2, 1, 3) for each in (a.queries, a.attended))
+        self._run(
+            ops.attention, q, layer.keys, layer.values, causal=True, kv_len=self._length, block_table=table, out=out
         )
-        by_head = (1, heads, tokens, size)
-        if tokens == 1:
-            attend(queries.reshape(by_head), out=a.attended.reshape(by_head))
-        else:
-            self._run(_kernel("swap-axes"), queries, a.attended.reshape(by_head)[0])
-            attend(a.attended.reshape(by_head), out=a.spare.reshape(by_head))
-            self._run(_kernel("swap-axes"), a.spare.reshape(by_head)[0], a.attended.reshape(queries.shape))
         self._project(a.attended, weights["output"], out=a.update)
         self._run(ops.residual_add, a.residual, a.update, out=a.residual)
 

@@ -24,8 +24,8 @@ def assert_logits(model, expected):
     assert model.likeliest() == expected.argmax()
 
 
-def check(path, reference, device="cpu", prompt=6, steps=3):
-    model = Llama(loading.load(str(path))[0], prompt + steps, device)
+def check(path, reference, device="cpu", prompt=6, steps=3, page_size=None):
+    model = Llama(loading.load(str(path))[0], prompt + steps, device, page_size)
     model.prefill(TEXT[:prompt])
     assert_logits(model, reference.logits(TEXT[:prompt]))
     for length in range(prompt + 1, prompt + steps + 1):
@@ -35,6 +35,12 @@ def check(path, reference, device="cpu", prompt=6, steps=3):
 
 def test_safetensors(tiny, saved, device):
     check(saved, tiny.reference(), device)
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("page_size", [4, 16])
+def test_a_recorded_step_follows_the_pages_that_the_text_gains(tiny, saved, device, page_size):
+    check(saved, tiny.reference(), device, prompt=14, steps=5, page_size=page_size)
 
 
 def test_quantised_gguf(tmp_path, device):

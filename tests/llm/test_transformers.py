@@ -77,9 +77,9 @@ def test_the_real_models_greedy_tokens(real, real_gguf, prompt, chat, device):
         inputs = tokenizer(prompt, return_tensors="pt")
     tokens = inputs["input_ids"][0].tolist()
     expected = model.generate(**inputs, max_new_tokens=STEPS, do_sample=False)[0, len(tokens) :].tolist()
-    for checkpoint, vocabulary in (from_safetensors, real_gguf):
+    for (checkpoint, vocabulary), page_size in (from_safetensors, None), (real_gguf, 16):
         assert vocabulary.encode(prompt, chat=chat) == tokens
-        llama = Llama(checkpoint, len(tokens) + STEPS, device)
+        llama = Llama(checkpoint, len(tokens) + STEPS, device, page_size)
         llama.prefill(tokens)
         assert list(itertools.islice(llama.continuation(), len(expected))) == expected
         assert "".join(vocabulary.stream(expected)) == tokenizer.decode(expected, skip_special_tokens=True)
