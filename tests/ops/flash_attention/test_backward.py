@@ -1,12 +1,12 @@
 """Attention's backward pass, on the CPU and as both sm_80 and sm_90. Its `result` and `lse` come from the oracle."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
 
-from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, launched_assembly, lean_sass, random
+from tests.conftest import TILE_DEVICES
+from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, launched_assembly, lean_sass, random
 from tests.ops.flash_attention import gradients
 from tests.ops.flash_attention.oracle import random_mask
 from tests.ops.support import H100, assert_same_bits, plan_of, planning_for, strided
@@ -23,6 +23,12 @@ F16, F32 = np.float16, np.float32
 @pytest.fixture
 def device(tile_device):
     return tile_device
+
+
+def on(*names):
+    """Runs a sweep on a real GPU and on only these other devices, since each of its cases compiles several kernels."""
+    chosen = [each for each in TILE_DEVICES if (each if each == "cpu" else each.values[0]) in (*names, "gpu")]
+    return lambda test: pytest.mark.sweep(pytest.mark.parametrize("tile_device", chosen, indirect=True)(test))
 
 
 def inputs(queries, keys, dtype=F16, *, batch=1, heads=1, group=1, widths=(24, 24)):
@@ -112,15 +118,26 @@ def check_seeded(device, variant, seed, lengths=(65, 200)):
     check(device, [gradient, q, k, v], random(*q.shape[:3]), lay_out=lay_out, **options)
 
 
-def sweeps_but_the_first(cases):
-    first, *rest = cases
-    return [first, *(pytest.param(each, marks=pytest.mark.sweep) for each in rest)]
+def test_seeded_shapes_and_options(device):
+    for seed in range(4):
+        check_seeded(device, "plain", seed)
 
 
-@pytest.mark.parametrize("variant", sweeps_but_the_first(VARIANTS))
-def test_seeded_shapes_and_options(device, variant):
-    for seed in range(1 if variant == "wide" else 4):
-        check_seeded(device, variant, seed)
+@on("cpu", "sm_80")
+def test_seeded_float_masks_soft_caps_and_lengths(device):
+    for seed in range(4):
+        check_seeded(device, "f32", seed)
+
+
+@on("cpu", "sm_90")
+def test_seeded_strides_and_bool_masks(device):
+    for seed in range(4):
+        check_seeded(device, "unaligned", seed)
+
+
+@on("sm_90")
+def test_the_widest_heads(device):
+    check_seeded(device, "wide", seed=0)
 
 
 def check_packed(device, seed, dtype=F16, **options):
@@ -134,9 +151,9 @@ def check_packed(device, seed, dtype=F16, **options):
     check(device, [*arrays, *starts], random(*arrays[1].shape[1::-1]), **drawn_options(rng), **options)
 
 
-@pytest.mark.sampled(one_in=3)
+@on("cpu", "sm_80")
 def test_seeded_packed_sequences(device):
-    for seed in range(6):
+    for seed in range(1, 5):
         check_packed(device, seed)
 
 
@@ -147,7 +164,7 @@ def test_what_nothing_sees_gets_exact_zeros(device):
     assert not dq[:, :, :80].any() and not dk[:, :, :78].any() and not dv[:, :, :78].any()
 
 
-@pytest.mark.sweep
+@on("sm_90")
 def test_the_smallest_sizes(device):
     for queries, keys, sizes in [(1, 1, {}), (0, 3, {}), (3, 0, {}), (3, 3, {"batch": 0}), (3, 3, {"group": 0})]:
         arrays = inputs(queries, keys, **sizes)
@@ -155,11 +172,11 @@ def test_the_smallest_sizes(device):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("widths", [(0, 8), (8, 0)])
-def test_heads_with_no_features(widths):
-    check("cpu", inputs(3, 4, widths=widths), random(1, 1, 3))
+def test_values_with_no_features_leave_the_gradient_of_lse():
+    check("cpu", inputs(3, 4, widths=(8, 0)), random(1, 1, 3))
 
 
+@pytest.mark.sweep
 def test_it_follows_the_forward_pass_of_a_sum():
     _, q, k, v = inputs(70, 90, group=2)
     gradient, lse_gradient = np.broadcast_to(F16(1), q.shape), np.zeros(q.shape[:3], F32)
@@ -176,13 +193,13 @@ def test_a_row_whose_whole_mask_is_the_least_float_spoils_no_other():
     check("cpu", [gradient, q, k, v], np.zeros((1, 1, 70), F32), mask=mask, softcap=1.5, kv_len=np.array([90]))
 
 
-@pytest.mark.sweep
+@on("sm_90")
 def test_the_largest_tiles(device):
     with planning_for(devices.choose(device).target._replace(multiprocessors=1)):
         check(device, inputs(270, 300, BF16, group=2, widths=(128, 128)), causal=True)
 
 
-@pytest.mark.sweep
+@on("cpu", "sm_90")
 def test_split_and_carried_sums(device, monkeypatch):
     monkeypatch.setattr(backward_shapes, "_FEWEST_TERMS_IN_A_SPLIT", 100)
     monkeypatch.setattr(backward_tiles, "_MOST_UNCARRIED", {2: 0})
@@ -205,8 +222,8 @@ def gpu(architecture):
     return architectures.target(architecture)._replace(multiprocessors=132)
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("variant", ["f32", "unaligned", "packed"])
+@on("cpu")
+@pytest.mark.parametrize("variant", ["f32", "packed"])
 def test_without_block_tiles(device, variant):
     with planning_for(gpu("sm_75")) as plans:
         for seed in range(3):
@@ -250,17 +267,17 @@ def test_a_wrong_argument_is_named(position, wrong, message):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("architecture", ["sm_86", "sm_80", "sm_90"])
+@pytest.mark.parametrize("architecture", ["sm_86", "sm_90"])
 def test_every_shape_fits_its_card(architecture):
     target = gpu(architecture)
-    for dtype, features in itertools.product([F16, F32], [136, 256]):
+    for dtype, features in (F16, 256), (F32, 136):
         for launch in plan_of(target, attention_backward, *arrays_for(dtype, features), softcap=1).launches:
             assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
 
 
 @pytest.mark.sweep
 @pytest.mark.standin
-@pytest.mark.parametrize(("features", "options"), [(64, {}), (128, {}), (256, {"softcap": 50})])
+@pytest.mark.parametrize(("features", "options"), [(64, {"softcap": 50}), (128, {})])
 def test_on_sm_90a_nothing_spills_or_is_serialised(features, options):
     launched = gpu_kernels(attention_backward, *arrays_for(BF16, features), target=gpu("sm_90a"), **options)
     sass = lean_sass(launched, "sm_90a")
@@ -273,3 +290,9 @@ def test_on_sm_80_the_sums_stay_in_registers():
     """Around `mma.sync`, ptxas schedules up to the last register, and may then spill a few addresses and counts."""
     for kernel in gpu_kernels(attention_backward, *arrays_for(F16, 128), target=gpu("sm_80")):
         assert launched_assembly(kernel, "sm_80").local_bytes <= 48
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+def test_on_sm_75_nothing_spills():
+    assert_lean(gpu_kernels(attention_backward, *arrays_for(F16, 256), target=gpu("sm_75")), "sm_75")

@@ -17,9 +17,9 @@ _REGISTERS = {2: {1: 192, 2: 112}, 4: {1: 160, 2: 96}}
 _REGISTERS_WITH_WARPGROUPS = {2: {1: 208, 2: 192}, 4: {1: 160, 2: 144}}
 _REGISTERS_ON_THE_CPU = {1: 232, 2: 216}
 _FOR_COPYING = 16  # that the loader takes from two warpgroups, if the copy engine cannot fetch the rows
-_WIDTHS = (128, 96, 64, 48, 32, 16)  # of a tile
+_WIDTHS = (128, 64, 48, 32, 16)  # of a tile
 _NARROWEST_OF_TWO_GROUPS, _NARROWEST_OF_TWO_SUMS = 48, 32
-_WIDEST_WITH_LOADS = 64  # on a GPU, where the elements of a mask and operands in f32 are loaded into registers
+_WIDEST_IF_COSTLY = 64  # on a GPU, where a mask, a soft cap or operands in f32 take registers for each column
 _MOST_STAGES = 3
 _FEWEST_TERMS_IN_A_SPLIT, _TERMS_OF_A_CHEAP_SPLIT = 256, 2048
 _SUMMARY_BYTES = 4 * SIDE_STEP  # in a column of the summaries' panel
@@ -89,8 +89,9 @@ def _fitting(target: Target, call: Call, gradients: Gradients, registers: Mappin
     """The shapes that fit, with the best first."""
     columns = (call.q if gradients.by_key else call.k).shape[2]
     widest = next((width for width in (32, 64) if columns <= width), _WIDTHS[0])
-    if (call.mask or call.q.itemsize > 2) and not has_vector_warps(target):
-        widest = min(widest, _WIDEST_WITH_LOADS)
+    is_costly = call.mask or (call.softcap and gradients.by_key) or call.q.itemsize > 2
+    if is_costly and not has_vector_warps(target):
+        widest = min(widest, _WIDEST_IF_COSTLY)
     least = _NARROWEST_OF_TWO_SUMS if gradients == OF_KEYS_AND_VALUES else 0
     most_stages = 1 if has_vector_warps(target) else _MOST_STAGES
     for fewest_stages in min(most_stages, 2), 1:  # loads overlap products only with two
