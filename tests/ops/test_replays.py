@@ -40,7 +40,7 @@ def test_a_wrong_length_on_a_gpu_is_a_fault(cuda):
         try:
             ops.attention(x, x, x, kv_len=wf.to_device(np.array(5), "cuda")).numpy()
         except wf.DeviceError as error:
-            print("CUDA_ERROR_ASSERT" in str(error))
+            print("`kv_len` is outside the cache: 5" in str(error))
     """)
     assert done.stdout.split() == ["16.0", "True"]
 

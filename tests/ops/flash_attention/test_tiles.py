@@ -120,6 +120,16 @@ def test_every_shape_fits_its_card(architecture):
         assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("architecture", ["sm_86", "sm_90"])
+def test_every_shape_with_a_window_and_a_mask_fits_its_card(architecture):
+    target = gpu(architecture)
+    for features, mask_type in [(128, bool), (128, np.float32), (176, np.float16), (256, np.float32)]:
+        q, mask = np.empty((1, 64, 1024, features), np.float16), np.empty((1024, 1024), mask_type)
+        (launch,) = plan_of(target, ops.attention, q, q, q, causal=True, window=900, mask=mask).launches
+        assert kernels.for_launch(launch).shared_bytes <= target.limits.shared_bytes
+
+
 @pytest.mark.parametrize(("heads", "splits"), [(1, 132), (70, 3), (100, 1), (200, 1)])
 def test_keys_are_split_only_as_far_as_that_shortens_the_waves(heads, splits):
     problem = Problem(heads, 64, keys=10**5, capacity=10**5, features=128, value_features=128, element_bytes=2, width=8)

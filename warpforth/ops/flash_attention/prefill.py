@@ -13,6 +13,8 @@ from warpforth.ops.flash_attention.tiling import IN_BLOCK_TILES, LARGEST_TILE, c
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
 from warpforth.target import Feature, Target
 
+_OPTIONAL = ("LOG-WEIGHTS", "LENGTHS", "TABLE", "Q-STARTS", "K-STARTS", "MASK", "WINDOW", "SOFTCAP")
+_OPTIONAL_IN_TILES = ("CARRIED", "STAGED-MASK")
 # Panels hold neither of these. A mask of f64 is never staged, but the kernel's panel needs a type of its kind.
 _STAGED_TYPES: dict[object, dtypes.DType] = {dtypes.BOOL: dtypes.U8, dtypes.F64: dtypes.F32}
 
@@ -59,6 +61,9 @@ def launch(
         defines |= {"ADDS-MASK": call.adds_mask, "SAME-MASK": _has_one_row(mask), "STAGED-M": str(staged.dtype)}
         if tiling.stages_mask:
             arguments |= {"MASK": None, "STAGED-MASK": staged}
+    # Otherwise the kernel would first be checked with every option, for which these tiles may be too large.
+    optional = _OPTIONAL + _OPTIONAL_IN_TILES * (tiling.kernel == IN_BLOCK_TILES)
+    defines |= {f"{name}?": False for name in optional if arguments.get(name) is None}
     plan.launch(tiling.kernel, defines, {name: each for name, each in arguments.items() if each is not None})
     if splits > 1 and log_weights:
         rows = math.prod(shape)
