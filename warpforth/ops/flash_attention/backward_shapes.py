@@ -115,7 +115,8 @@ def _useful_groups(target: Target, call: Call, gradients: Gradients) -> int:
 def choose_splits(target: Target, call: Call, work: Work) -> int:
     """The blocks among which each row's sums are divided, if there would be too few to fill the target."""
     splits = min(_enough_blocks(target) // work.blocks, work.terms // _FEWEST_TERMS_IN_A_SPLIT)
-    if call.causal and not call.window:  # the longest blocks take twice the mean, which a second wave evens out
+    if call.causal and not call.window and not has_vector_warps(target):
+        # The longest blocks take twice the mean, which a second wave evens out.
         splits = max(splits, min(2 * _enough_blocks(target) // work.blocks, work.terms // _TERMS_OF_A_CHEAP_SPLIT))
     return max(splits, 1)
 
