@@ -61,7 +61,7 @@ def attention(
         seen = {"causal": True, "window": options.get("sliding_window")}
         if query.shape[2] > 1:  # these are the first queries, and any further keys are a static cache's padding
             key, value = key[:, :, : query.shape[2]], value[:, :, : query.shape[2]]
-    scores = {"scale": options.get("scaling"), "softcap": options.get("softcap")}
+    scores: dict[str, Any] = {"scale": options.get("scaling"), "softcap": options.get("softcap")}
     return ops.attention(query, key, value, **seen, **scores, device=query.device).transpose(1, 2).contiguous(), None
 
 

@@ -1,7 +1,5 @@
 """Writes the functions that a sanitized kernel calls. `abi.sanitizer` lists them, with their parameters."""
 
-import functools
-
 from warpforth.backends.cpu.abi import sanitizer as abi
 from warpforth.backends.cpu.abi.sanitizer import ArrayState, Counters, Kind, Resident, SiteState, State
 from warpforth.backends.cpu.abi.table import WORD
@@ -140,11 +138,12 @@ def _count(code: Code, site: TableRef, mask: Operand, offsets: ArrayRef, bases: 
         site.add(SiteState.known_costs, code.binary("shl", constant(I64, 1), residue))
         placed = code.binary("add", pattern, code.splat(residue, WARP))
         is_load = code.binary("and", site.is_set(SiteState.reads), code.compare("eq", site[SiteState.is_atomic], 0))
-        for is_shared, model in enumerate(
-            (costs.global_sectors, functools.partial(costs.shared_passes, is_load=is_load))
-        ):
+        for is_shared in 0, 1:
             with code.when(code.compare("eq", site[SiteState.is_shared], is_shared)):
-                transactions, fewest = model(code, placed, mask, site[SiteState.width])
+                request = code, placed, mask, site[SiteState.width]
+                transactions, fewest = (
+                    costs.shared_passes(*request, is_load) if is_shared else costs.global_sectors(*request)
+                )
                 cost = _cost(code, site, residue)
                 cost[Counters.requests], cost[Counters.accesses] = 1, code.intrinsic("ctpop", mask)
                 cost[Counters.transactions], cost[Counters.fewest_transactions] = transactions, fewest
