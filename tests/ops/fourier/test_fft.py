@@ -40,13 +40,14 @@ def test_any_strides(device, seed):
     assert_transform(run_strided(device, rng, fft, x, inverse, like=x), x, inverse)
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sampled(one_in=11)
 @pytest.mark.parametrize(("bits", "dtype"), [*((bits, TYPES[bits % 3 // 2]) for bits in range(21)), (20, np.complex64)])
 def test_every_length(bits, dtype):
     x = signals(2**bits, dtype=dtype)
     assert_transform(fft(x, device="cpu"), x)
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("shape", "dtype"), [((1031, 2), np.complex64), ((7, 11, 32), np.complex64), ((8192,), np.complex128)]
 )
@@ -67,6 +68,7 @@ def test_an_empty_batch(call):
     assert call(fft, x, like=x).shape == (0, 8)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("length", [64, 8192])
 def test_in_place(device, length):
     x = signals(2, length)

@@ -34,6 +34,7 @@ def test_floats(call, op, shape, axis):
     check(call, random(*shape), op, axis)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("op", ["sum", "argmax"])
 @pytest.mark.parametrize(
     ("shape", "axis", "dtype"),

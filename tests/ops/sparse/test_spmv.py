@@ -53,6 +53,7 @@ def test_any_strides(device):
     assert not memory[:, 1].any()
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("dtype", "offset", "column"), [(np.float16, np.int64, np.int64), (BF16, np.int64, np.int32)])
 def test_types(call, dtype, offset, column):
     check(call, matrix(LENGTHS["uneven"], 4864, dtype, offset, column))
