@@ -139,3 +139,8 @@ def test_tensors():
     args = [torch.from_numpy(each) for each in (random(2, 3, 9, 8), random(4, 3, 3, 3), random(4))]
     expected = torch.nn.functional.conv2d(*(each.double() for each in args), (2, 1), (1, 2))
     assert_close(conv2d(*args, (2, 1), (1, 2), device="cpu").numpy(), expected.numpy())
+
+
+@pytest.mark.sweep
+def test_split_sums_into_a_strided_out(device):
+    check(functools.partial(run_strided, device, np.random.default_rng(1)), (2, 1000, 4, 5), (3, 1000, 3, 3))
