@@ -59,7 +59,7 @@ CALLS = {
 }
 
 
-def sample(name, n=5, home="cpu", *, requires_grad=False):
+def sample(name, n=3, home="cpu", *, requires_grad=False):
     """The function, which runs where its tensors are, and the tensors."""
     function, make = CALLS[name]
     tensors = [each.to(home) for each in make(n)]

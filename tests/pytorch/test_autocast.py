@@ -64,6 +64,12 @@ def test_f64_and_calls_with_out_are_left_alone(home):
         assert_same(torch.compile(square, fullgraph=True, backend="aot_eager")(x), expected)
 
 
+def test_a_cast_is_refused_in_a_recording():
+    x = torch.ones(2, 2)
+    with pytest.raises(wf.ArgumentError, match="autocast casts `a`"), torch.autocast("cpu"), wf.record():
+        ops.matmul(x, x)
+
+
 def test_nothing_is_cast_outside_autocast():
     with pytest.raises(wf.ArgumentError, match="`b` holds bfloat16"):
         ops.residual_add(torch.ones(2), torch.ones(2).bfloat16())

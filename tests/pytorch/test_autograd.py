@@ -95,7 +95,7 @@ def test_a_double_backward_raises(name):
     ("name", "theirs"), [("matmul", torch.matmul), ("linear", torch.nn.functional.linear), ("residual_add", torch.add)]
 )
 def test_a_double_backward_of_a_product_or_a_sum_is_right(name, theirs):
-    ours, tensors = sample(name, 2, requires_grad=True)
+    ours, tensors = sample(name, requires_grad=True)
 
     def gradients(function, *tensors):
         return torch.autograd.grad(function(*tensors).square().mean(), tensors, create_graph=True)
@@ -122,11 +122,11 @@ def saved_by(function, tensors):
         ("linear", [2], set()),
         ("layer_norm", [0, 1, 2], {0, 1}),
         ("layer_norm", [2], set()),
-        ("softmax", [0], {(5, 6)}),
+        ("softmax", [0], {(3, 4)}),
         ("rope", [0], {1}),
         ("embedding", [0], {1}),
-        ("cross_entropy", [0], {0, 1, (5, 6, 2)}),
-        ("attention", [0], {0, 1, 2, 3, (5, 4, 10, 8), (5, 4, 10)}),
+        ("cross_entropy", [0], {0, 1, (3, 4, 2)}),
+        ("attention", [0], {0, 1, 2, 3, (3, 4, 8, 8), (3, 4, 8)}),
     ],
 )
 def test_only_what_the_wanted_gradients_need_is_saved(name, wanted, saved):

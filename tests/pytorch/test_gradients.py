@@ -13,11 +13,12 @@ pytestmark = pytest.mark.torch
 
 _TOLERANCES = {torch.float64: 1e-12, torch.float32: 3e-5, torch.float16: 3e-3, torch.bfloat16: 2.4e-2}
 _MORE = int(os.environ.get("GRADIENT_SEEDS", "1"))  # times the usual number
-each_op = pytest.mark.parametrize("name", CASES)
 
 
-def seeds(start, count):
-    return pytest.mark.parametrize("seed", range(1000 * start, 1000 * start + count * _MORE))
+def each_op(start, count):
+    """Attention takes several times as long to compile as the others, so it has half as many seeds."""
+    counts = {name: _MORE * count // (2 if name.startswith("attention") else 1) for name in CASES}
+    return pytest.mark.parametrize(("name", "seed"), [(name, start + n) for name in CASES for n in range(counts[name])])
 
 
 def assert_close(actual, expected, precision, least):
@@ -60,14 +61,12 @@ def check(name, seed, device, home="cpu"):
         assert torch.equal(gradient, repeated)
 
 
-@each_op
-@seeds(0, 6)
+@each_op(0, 6)
 def test_on_the_cpu(name, seed):
     check(name, seed, "cpu")
 
 
-@each_op
-@seeds(1, 2)
+@each_op(1000, 2)
 def test_under_the_sanitizer(name, seed):
     with ops.sanitized() as launches:
         check(name, seed, None)
@@ -75,15 +74,13 @@ def test_under_the_sanitizer(name, seed):
 
 
 @pytest.mark.standin
-@each_op
-@seeds(2, 3)
+@each_op(2000, 4)
 def test_on_the_standin(name, seed):
     check(name, seed, "cuda")
 
 
 @pytest.mark.gpu
-@each_op
-@seeds(3, 6)
+@each_op(3000, 6)
 def test_on_cuda_tensors(name, seed):
     if not torch.cuda.is_available():
         pytest.skip("PyTorch sees no GPU")

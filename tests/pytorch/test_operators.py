@@ -27,9 +27,9 @@ class OperatorCalls(TorchDispatchMode):
         return operator(*args, **(kwargs or {}))
 
 
-def operator_calls(name, home="cpu"):
+def operator_calls(name, home):
     with OperatorCalls() as mode:
-        with_gradients(*sample(name, 3, home, requires_grad=name in WITH_BACKWARD))
+        with_gradients(*sample(name, home=home, requires_grad=name in WITH_BACKWARD))
     return mode.seen
 
 
@@ -45,7 +45,7 @@ def test_opcheck_passes_forward_and_backward(name, home):
 
 
 def test_those_calls_reach_every_operator():
-    reached = {operator.name() for name in NAMES for operator, _ in operator_calls(name)}
+    reached = {operator.name() for name in NAMES for operator, _ in operator_calls(name, "meta")}
     assert reached == {f"warpforth::{op.name}" for op in DEFINED.values() if op.plan.__module__.startswith("warpforth")}
 
 
@@ -91,7 +91,7 @@ def test_an_exported_op_takes_other_sizes(name):
     dynamic = [dict.fromkeys(range(each.ndim), torch.export.Dim.AUTO) for each in tensors]
     program = torch.export.export(Wrapped(function), (tensors,), dynamic_shapes=(dynamic,))
     assert f"torch.ops.warpforth.{name}" in program.graph_module.code
-    _, others = sample(name, 11, requires_grad=name in WITH_BACKWARD)
+    _, others = sample(name, 19, requires_grad=name in WITH_BACKWARD)
     assert_same(with_gradients(lambda *each: program.module()(list(each)), others), with_gradients(function, others))
 
 
@@ -118,7 +118,7 @@ def test_a_mode_sees_numpys_numbers_and_types_as_plain_ones():
 
 @pytest.mark.parametrize("name", ["layer_norm", "cross_entropy", "attention"])
 def test_the_transforms_give_a_gradient_for_each_sample(name):
-    function, (first, *others) = sample(name, 3)
+    function, (first, *others) = sample(name)
     batch = torch.stack([first, first * 2], 1)
     found = torch.vmap(torch.func.grad(lambda x: listed(function(x, *others))[0].sin().sum()), 1)(batch)
     for gradient, x in zip(found, batch.unbind(1), strict=True):

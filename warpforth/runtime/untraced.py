@@ -11,6 +11,15 @@ _Params = ParamSpec("_Params")
 _Result = TypeVar("_Result")
 
 
+def constant_in_compiler(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
+    """Has `torch.compile` run a function as it traces, and keep the result, which must be strings and numbers.
+
+    It is `torch.compiler.assume_constant_result`, without the second that it takes to import the compiler.
+    """
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
 def untraced(function: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
     """Wraps a function so that `torch.compile` ends its graph at a call of it, and runs it as it is."""
     disabled: Callable[_Params, _Result] | None = None

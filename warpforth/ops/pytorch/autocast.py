@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from warpforth.errors import ArgumentError
 from warpforth.ops.pytorch.element_types import FLOATS
+from warpforth.runtime import recording
 
 DISPATCH_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA"}
 
@@ -62,4 +64,7 @@ def cast(op_name: str, inputs: Mapping[str, Any], options: Mapping[str, Any], de
         dtype = functools.reduce(torch.promote_types, (each.dtype for each in floats.values()))
     else:
         dtype = torch.get_autocast_dtype(device_type) if policy.cast_to == "lower" else torch.float32
-    return {**inputs, **{name: tensor.to(dtype) for name, tensor in floats.items() if tensor.dtype != dtype}}
+    casts = {name: tensor.to(dtype) for name, tensor in floats.items() if tensor.dtype != dtype}
+    if casts and recording.is_recording():
+        raise ArgumentError(f"{op_name}: autocast casts `{next(iter(casts))}`, which a replay of `record` would not do")
+    return {**inputs, **casts}

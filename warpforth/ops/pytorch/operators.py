@@ -10,8 +10,7 @@ import torch
 from warpforth.ops.definition import DEFINED, Op
 from warpforth.ops.pytorch import autocast, autograd, result_shapes, schemas, shortcuts
 from warpforth.ops.pytorch.library import LIBRARY
-from warpforth.ops.pytorch.schemas import Param
-from warpforth.runtime.untraced import untraced
+from warpforth.runtime.untraced import constant_in_compiler, untraced
 
 _Key = torch._C.DispatchKey
 _run = untraced(shortcuts.run)
@@ -20,16 +19,13 @@ _registered: dict[str, "_Operator"] = {}
 _registering = threading.Lock()
 
 
-def register(name: str) -> tuple[tuple[Any, ...], ...]:
-    """Registers the op of this name, unless that has been done, and gives its operator's params."""
+@constant_in_compiler
+def register(name: str) -> str:
+    """Registers the op of this name, unless that has been done, and gives the name back."""
     with _registering:
         if name not in _registered:
             _registered[name] = _Operator(DEFINED[name])
-    return tuple(map(tuple, _registered[name].params))
-
-
-# What `torch.compiler.assume_constant_result` does, without the second that it takes to import the compiler.
-register._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return name
 
 
 class _Operator:
@@ -37,8 +33,8 @@ class _Operator:
 
     def __init__(self, op: Op) -> None:
         self._op = op
-        self.params: Sequence[Param] = schemas.params_of(op)
-        LIBRARY.define(schemas.schema(op, self.params), tags=[torch.Tag.pt2_compliant_tag])
+        self._params = schemas.params_of(op)
+        LIBRARY.define(schemas.schema(op, self._params), tags=[torch.Tag.pt2_compliant_tag])
         self._overload = getattr(torch.ops.warpforth, op.name).default
         for device_type, key in autocast.DISPATCH_KEYS.items():
             if autocast.applies(op.name, device_type):
@@ -49,33 +45,38 @@ class _Operator:
         torch.library.register_vmap(self._overload, self._mapped, lib=LIBRARY)
 
     def _under_autocast(self, device_type: str, *arguments: Any) -> Any:
-        inputs, options, device = schemas.call_for(self.params, arguments)
+        inputs, options, device = schemas.call_for(self._params, arguments)
         cast = autocast.cast(self._op.name, inputs, options, device_type)
         key = getattr(_Key, autocast.DISPATCH_KEYS[device_type])
         with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
-            return self._overload(*schemas.arguments_for(self.params, cast, options, device))
+            return self._overload(**self._arguments(cast, options, device))
 
     def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
         below = keys & torch._C._after_autograd_keyset
         # With nothing left but the real implementation, a second trip through the dispatcher would be wasted.
         is_last = below.highestPriorityTypeId() in (_Key.CPU, _Key.CUDA)
         run = _run if is_last else functools.partial(self._redispatch, below)
-        inputs, options, device = schemas.call_for(self.params, arguments)
+        inputs, options, device = schemas.call_for(self._params, arguments)
         return self._listed(autograd.call(self._op, inputs, options, None, device, run))
 
     def _redispatch(
         self, keys: Any, op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: None, device: str | None
     ) -> Any:
         with torch._C._AutoDispatchBelowAutograd():
-            results = self._overload.redispatch(keys, *schemas.arguments_for(self.params, inputs, options, device))
+            results = self._overload.redispatch(keys, **self._arguments(inputs, options, device))
         return as_the_op_returns(op, results)
 
+    def _arguments(self, inputs: Mapping[str, Any], options: Mapping[str, Any], device: str | None) -> dict[str, Any]:
+        arguments = schemas.arguments_for(self._op, inputs, options, device)
+        assert arguments is not None, "they came from the operator's own"
+        return arguments
+
     def _real(self, *arguments: Any) -> Any:
-        inputs, options, device = schemas.call_for(self.params, arguments)
+        inputs, options, device = schemas.call_for(self._params, arguments)
         return self._listed(_run(self._op, inputs, options, None, device))
 
     def _fake(self, *arguments: Any) -> Any:
-        inputs, options, _ = schemas.call_for(self.params, arguments)
+        inputs, options, _ = schemas.call_for(self._params, arguments)
         # A tensor's value is not known yet, and decides no shape. Every such option may be 1.
         options = {name: 1 if isinstance(value, torch.Tensor) else value for name, value in options.items()}
         results = result_shapes.empty_results(self._op, inputs, options)

@@ -1,42 +1,61 @@
 """An operator's schema, worked out from its `Op`, and the passage between its arguments and the op's."""
 
+import functools
 import re
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
-from warpforth.ops.definition import Op, Option
+from warpforth.ops.definition import DEFINED, Op, Option
+from warpforth.runtime.untraced import constant_in_compiler
+from warpforth.runtime.views.view import type_name
 
 _SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
+# The Python types that a param of each of those takes.
+_TAKES = {
+    "bool": (int, torch.SymBool),
+    "SymInt": (int, torch.SymInt),
+    "float": (float, int, torch.SymFloat, torch.SymInt),
+    "str": (str,),
+}
+_ELEMENT_TYPES = (torch.dtype, np.dtype, type)
+# What a param holds. An option that may be a tensor of one element has two params, of which a call gives one.
+_INPUT, _OPTION, _TENSOR_OPTION = "input", "option", "tensor option"
 
 
 class Param(NamedTuple):
-    """One of an operator's. An option that may be a tensor of one element has two, of which a call gives one."""
-
-    identifier: str
-    type: str  # in the schema, without the `?` that all have
+    role: str
     name: str  # of the op's input or option
-    is_input: bool = False
+    identifier: str
+    type: str  # in the schema, or that of its elements
     length: int = 0  # of an option that is a list
 
 
-def params_of(op: Op) -> tuple[Param, ...]:
+@functools.cache
+def params_of(op: Op) -> list[Param]:
     """The inputs, the options, and those options again that may be tensors. After them comes only `device`."""
-    params = [Param(_identifier(name), "Tensor", name, is_input=True) for name in op.inputs]
+    params = [Param(_INPUT, name, _identifier(name), "Tensor") for name in op.inputs]
     as_tensors = []
     for name, option in op.options.items():
         identifier, (type, length) = _identifier(name), _schema_type(option)
-        params.append(Param(f"{identifier}_value" if name in op.inputs else identifier, type, name, length=length))
+        params.append(Param(_OPTION, name, f"{identifier}_value" if name in op.inputs else identifier, type, length))
         if option.is_scalar or type == "float":
-            as_tensors.append(Param(f"{identifier}_tensor", "Tensor", name))
-    return (*params, *as_tensors)
+            as_tensors.append(Param(_TENSOR_OPTION, name, f"{identifier}_tensor", "Tensor"))
+    return params + as_tensors
 
 
 def schema(op: Op, params: Sequence[Param]) -> str:
-    listed = "".join(f"{each.type}? {each.identifier}=None, " for each in params)
+    listed = "".join(f"{each.type}{'[]' if each.length else ''}? {each.identifier}=None, " for each in params)
     return f"{op.name}({listed}str? device=None) -> {'Tensor[]' if op.has_more_results else 'Tensor'}"
+
+
+@constant_in_compiler
+def _param(op_name: str, role: str, name: str) -> tuple[str, str, int]:
+    """A param's identifier, type and length. The identifier is empty if the op has no such param."""
+    return next((each[2:] for each in params_of(DEFINED[op_name]) if each[:2] == (role, name)), ("", "", 0))
 
 
 def _identifier(name: str) -> str:
@@ -46,31 +65,55 @@ def _identifier(name: str) -> str:
 def _schema_type(option: Option) -> tuple[str, int]:
     returned = typing.get_type_hints(option.check)["return"]
     first, *others = typing.get_args(returned) or [returned]
-    if typing.get_origin(returned) is tuple:
-        return f"{_SCHEMA_TYPES[first]}[]", 1 if ... in others else 1 + len(others)
-    return _SCHEMA_TYPES[first], 0
+    if typing.get_origin(returned) is not tuple:
+        return _SCHEMA_TYPES[first], 0
+    return _SCHEMA_TYPES[first], 1 if ... in others else 1 + len(others)
 
 
-def arguments_for(
-    params: Sequence[tuple[Any, ...]], inputs: Mapping[str, Any], options: Mapping[str, Any], device: str | None
-) -> list[Any]:
-    """The operator's arguments for a call of the op. `torch.compile` traces this, with `params` as plain tuples."""
-    arguments = []
-    for _, type, name, is_input, length in params:
-        value = inputs.get(name) if is_input else options.get(name)
-        if isinstance(value, torch.Tensor) != (type == "Tensor"):
-            value = None
-        elif length and value is not None and not isinstance(value, (tuple, list)):
-            value = [value] * length
-        arguments.append(value)
-    return [*arguments, device]
+def arguments_for(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], device: Any) -> dict[str, Any] | None:
+    """The operator's arguments for a call of the op, or None if its schema cannot hold them.
+
+    `torch.compile` traces this for every call in a model, slowly, so it does little for the options that are None.
+    """
+    arguments = {}
+    for name, value in inputs.items():
+        identifier = _param(op.name, _INPUT, name)[0]
+        if not identifier or not isinstance(value, torch.Tensor):
+            return None
+        arguments[identifier] = value
+    for name, value in options.items():
+        if value is None:
+            continue
+        identifier, type, length = _param(op.name, _OPTION, name)
+        if length or not isinstance(value, _TAKES[type]):
+            if isinstance(value, (np.ndarray, np.generic)):  # whose value the compiler does not know
+                value = torch.as_tensor(value) if torch.compiler.is_dynamo_compiling() else value.tolist()
+            if isinstance(value, torch.Tensor) and (as_tensor := _param(op.name, _TENSOR_OPTION, name)[0]):
+                identifier = as_tensor
+            elif (value := _converted(value, type, length)) is None:
+                return None
+        arguments[identifier] = value
+    if isinstance(device, torch.device):
+        device = device.type if device.type != "cuda" or device.index is None else f"cuda:{device.index}"
+    if not (device is None or isinstance(device, str)):
+        return None
+    return {**arguments, "device": device}
+
+
+def _converted(value: Any, type: str, length: int) -> Any:
+    """An option as its param takes it, or None."""
+    if length:
+        elements = list(value) if isinstance(value, (tuple, list)) else [value] * length
+        return elements if all(isinstance(each, _TAKES[type]) for each in elements) else None
+    value = type_name(value) if isinstance(value, _ELEMENT_TYPES) else value
+    return value if isinstance(value, _TAKES[type]) else None
 
 
 def call_for(params: Sequence[Param], arguments: Sequence[Any]) -> tuple[dict[str, Any], dict[str, Any], str | None]:
     """The op's inputs, options and device, from arguments of which PyTorch has dropped any last Nones."""
     inputs: dict[str, Any] = {}
-    options = {each.name: None for each in params if not each.is_input}
+    options = {each.name: None for each in params if each.role == _OPTION}
     for param, value in zip(params, arguments, strict=False):
         if value is not None:
-            (inputs if param.is_input else options)[param.name] = value
+            (inputs if param.role == _INPUT else options)[param.name] = value
     return inputs, options, arguments[-1] if len(arguments) > len(params) else None
