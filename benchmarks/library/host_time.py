@@ -27,15 +27,19 @@ def tables(bench: Bench, settings: Settings) -> Iterator[Table]:
     rows = []
     for name, (ours, peer, shapes) in _PAIRS.items():
         tensors = [bench.random(*shape, dtype=torch.bfloat16) for shape in shapes]
-        sides = {"ours": functools.partial(ours, device=bench.device), "PyTorch": peer}
+        sides: dict[str, Callable[..., Any]] = {"ours": functools.partial(ours, device=bench.device), "PyTorch": peer}
         row: dict[str, Cell] = {"op": name}
-        for title, prepare in (("forward", functools.partial), ("with its backward", _with_backward)):
+        for title, prepare in (("forward", _forward), ("with its backward", _with_backward)):
             calls = {side: prepare(function, *tensors) for side, function in sides.items()}
             timers = {side: functools.partial(_host_seconds, call, bench.device) for side, call in calls.items()}
             times = interleaved(timers, settings.rounds)
             row |= {f"{title}, {side}, µs": Figure(seconds * 1e6, "{:.1f}") for side, seconds in times.items()}
         rows.append(row)
     yield Table("The host's time for a call on small tensors", rows)
+
+
+def _forward(function: Callable[..., Any], *tensors: Any) -> Callable[[], object]:
+    return functools.partial(function, *tensors)
 
 
 def _with_backward(function: Callable[..., Any], *tensors: Any) -> Callable[[], object]:
