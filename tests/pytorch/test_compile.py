@@ -91,6 +91,17 @@ def test_options_of_every_kind_are_in_the_graph(options):
     assert_same(with_gradients(compiled(attend, dynamic=True), q), with_gradients(attend, q))
 
 
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_number_that_follows_from_a_size_needs_no_new_graph(backend, one_graph):
+    def normalize(x):
+        return ops.rmsnorm(x, None, eps=x.shape[0] ** -0.5)
+
+    graph = compiled(normalize, dynamic=True, backend=backend)
+    for rows in (2, 3, 4):
+        x = [torch.rand(rows, 5, requires_grad=True)]
+        torch.testing.assert_close(with_gradients(graph, x), with_gradients(normalize, x))
+
+
 def test_a_type_is_in_the_graph():
     x = torch.rand(4, 4)
     assert compiled(lambda x: ops.matmul(x, x, out_dtype=torch.bfloat16))(x).dtype == torch.bfloat16

@@ -37,6 +37,8 @@ def _size(example: int, symbolic: Callable[[], Any]) -> _Size:
 def _example_of(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return tuple(map(_example_of, value))
+    if isinstance(value, torch.SymFloat):  # which decides no shape
+        return 1.0 if value.node.hint is None else value.node.hint
     if not isinstance(value, torch.SymInt):
         return value
     return _size(_DATA_DEPENDENT if value.node.hint is None else value.node.hint, lambda: value)

@@ -13,12 +13,13 @@ from warpforth.ops.definition import DEFINED, Op, Option
 from warpforth.runtime.untraced import constant_in_compiler
 from warpforth.runtime.views.view import type_name
 
-_SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
+# A `Scalar`, unlike a `float`, may be symbolic, as one that is computed from a size is.
+_SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "Scalar", str: "str"}
 # The Python types that a param of each of those takes.
 _TAKES = {
     "bool": (int, torch.SymBool),
     "SymInt": (int, torch.SymInt),
-    "float": (float, int, torch.SymFloat, torch.SymInt),
+    "Scalar": (float, int, torch.SymFloat, torch.SymInt),
     "str": (str,),
 }
 _ELEMENT_TYPES = (torch.dtype, np.dtype, type)
@@ -42,7 +43,7 @@ def params_of(op: Op) -> list[Param]:
     for name, option in op.options.items():
         identifier, (type, length) = _identifier(name), _schema_type(option)
         params.append(Param(_OPTION, name, f"{identifier}_value" if name in op.inputs else identifier, type, length))
-        if option.is_scalar or type == "float":
+        if option.is_scalar or type == "Scalar":
             as_tensors.append(Param(_TENSOR_OPTION, name, f"{identifier}_tensor", "Tensor"))
     return params + as_tensors
 
