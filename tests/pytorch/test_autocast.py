@@ -49,6 +49,21 @@ def test_each_op_casts_as_its_counterpart_does(name, first, home):
             assert_same(ours(*tensors), result)
 
 
+@pytest.mark.parametrize("name", sorted(PAIRS.keys() - {"attention", "conv2d"}))  # whose peers ask the driver
+def test_the_casts_on_cuda_show_on_fake_tensors(name):
+    ours, theirs, shapes = PAIRS[name]
+    torch.set_autocast_enabled("cuda", True)  # `torch.autocast` would want a GPU
+    try:
+        with torch._subclasses.FakeTensorMode():
+            types = [torch.float16, *[torch.float32] * len(shapes)]
+            tensors = [
+                torch.empty(shape, device="cuda", dtype=each) for shape, each in zip(shapes, types, strict=False)
+            ]
+            assert ours(*tensors).dtype == theirs(*tensors).dtype
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+
+
 def test_gradients_have_their_inputs_types(home):
     tensors = [torch.rand(4, 4, device=home, requires_grad=True) for _ in range(2)]
     ours, theirs = (torch.autocast(home.type, torch.float16)(each) for each in (ops.matmul, torch.matmul))
