@@ -102,8 +102,13 @@ def _tiles(target: Target, problem: Problem) -> Iterator[Tile]:
         for exchanges in problem.is_result_transposed, not problem.is_result_transposed:
             tile = Tile(exchanges, height, width)
             has_stages = _stages(target, problem, tile, _depth(target, problem)) >= 2
-            if width >= _side_step(problem) and has_stages and not _would_spill(target, problem, tile):
+            if has_stages and _is_wide_enough(problem, tile) and not _would_spill(target, problem, tile):
                 yield tile
+
+
+def _is_wide_enough(problem: Problem, tile: Tile) -> bool:
+    """The narrowest tiles are only for results that they span, since each column of them reads all of A."""
+    return tile.width >= _side_step(problem) and (tile.width > SIDE_STEP or tile.extents(problem)[1] <= SIDE_STEP)
 
 
 def _would_spill(target: Target, problem: Problem, tile: Tile) -> bool:
