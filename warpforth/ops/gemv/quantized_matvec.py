@@ -119,8 +119,9 @@ def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width:
     # The branches of `BY-GROUPS` also keep ptxas from loading so many inputs ahead that a large chunk spills.
     by_groups = width % _CHUNK != 0 or (is_large and batch > _SMALL_BATCH)
     defines = {"CHUNK-BYTES": chunk_bytes, "WARPS": warps, "JOINED": joined, "BATCH": batch, "BY-GROUPS": by_groups}
-    # Too few blocks with large chunks are resident to hide each other's first copies, so they stay for further rows.
-    most_blocks = blocks_to_saturate(target) if is_large and warps > _WARPS else limits.DIMENSION
+    # q6_k is slow to decode, and has only two blocks resident. They stay, so that only their first copy is waited for.
+    stays = chunk_bytes % limits.WIDEST_ACCESS and warps > _WARPS
+    most_blocks = blocks_to_saturate(target) if stays else limits.DIMENSION
     return _Kernel("gemv/quantized-matvec-staged", defines, {"W": weights, "MOST-BLOCKS": most_blocks})
 
 
