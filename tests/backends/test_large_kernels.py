@@ -99,6 +99,12 @@ def test_unrolling_stops_short_of_what_cannot_be_optimised():
     assert optimising_cost(body) * 2 < optimising_cost(unroll(body, limits.UNROLLING, 20_000)) <= 20_000
 
 
+def test_short_loops_are_unrolled_if_that_brings_the_cost_within_the_limit():
+    body = lower(analyse(HEAD + "N " + "8 0 UNROLL DO I 7 = IF 3 XOR THEN LOOP " * 30 + STORE)).body
+    assert optimising_cost(body) > 6000
+    assert not any(isinstance(node, Loop) for node in walk(unroll(body, limits.UNROLLING, 6000)))
+
+
 def tenfold(body, levels):
     return f": w0 {body} ;\n" + "".join(f": w{n + 1} {f'w{n} ' * 10};\n" for n in range(levels))
 
