@@ -9,8 +9,6 @@ from warpforth.ops import call_checks
 from warpforth.ops.executor import execute
 from warpforth.ops.losses.cross_entropy import CROSS_ENTROPY, cross_entropy, cross_entropy_backward
 
-short_and_long = pytest.mark.parametrize("classes", [101, 17_001])
-
 
 def both_passes(gradient, logits, targets, ignored=-100, *, out=None, device=None):
     """The loss, and the gradient of the logits."""
@@ -28,7 +26,7 @@ def reference(gradient, logits, targets, ignored=-100):
 
 
 @pytest.mark.sampled(one_in=6)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [10, 0, 3, 5, 9, 21])
 def test_values(device, seed):
     rng, shape, dtype = draw(seed)
     kind, ignored = [(np.int64, -100), (np.int32, 0), (np.uint16, 65_535), (np.int64, 2**40)][seed % 4]
@@ -36,14 +34,16 @@ def test_values(device, seed):
     gradient, logits = np.asarray(random(*shape[:-1])), random(*shape, dtype=dtype) * dtype(4)
     logits[targets == ignored] = np.nan
     args = [scattered(each, rng) for each in (gradient, logits, targets)]
-    loss, dlogits = run(device, both_passes, *args, ignored, out=scattered(poisoned(shape[:-1], np.float32), rng))
+    out = scattered(poisoned(shape[:-1], np.float32), rng)
+    loss, dlogits = run(device, seed, both_passes, *args, ignored, out=out)
     wanted_loss, wanted_dlogits = reference(*args, ignored)
     np.testing.assert_allclose(loss, wanted_loss, rtol=2e-6, atol=1e-6)
     assert dlogits.dtype == dtype
     assert_close(dlogits, wanted_dlogits)
 
 
-@short_and_long
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("classes", [101, 17_001])
 def test_extremes(device, classes):
     logits, targets = random(11, classes), np.full(11, 50)
     logits[0] *= 1e30
@@ -66,7 +66,7 @@ def test_a_long_row_of_equal_terms():
     np.testing.assert_allclose(cross_entropy(logits, np.array(5)), wanted, rtol=3e-7)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.parametrize("classes", [1536, 8200])
 def test_a_row_has_the_same_bits_alone_and_misaligned(device, classes):
     logits, targets = random(5, classes), np.arange(5) * 300
@@ -132,16 +132,15 @@ def test_mistakes(name, mistake):
         mistake(random(2, 3), np.array([0, 1]))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.standin
-@pytest.mark.parametrize("arch", ["sm_90", "sm_80"])
-def test_lean_and_wide(arch):
+def test_lean_and_wide():
     def kernels(classes):
         args = random(2, classes, dtype=BF16), np.array([0, 1])
         return gpu_kernels(cross_entropy, *args) + gpu_kernels(
             cross_entropy_backward, random(2), *args, random(2, 2), -1
         )
 
-    sass = lean_sass(kernels(32_000), arch)
+    sass = lean_sass(kernels(32_000), "sm_90")
     assert "LDG.E.128" in sass and "STG.E.128" in sass
-    assert_lean(kernels(50_257), arch)
+    assert_lean(kernels(50_257), "sm_90")

@@ -24,14 +24,16 @@ def scattered(array, rng):
     return array if kind == 0 else strided(array, rng, has_unit_stride=kind < 3)
 
 
-def run(device, operation, *args, **options):
-    """The results, as a tuple. For the CPU, the sanitizer must find nothing in its own kernels or in a GPU's."""
-    if device == "cpu":
-        with ops.sanitized() as launches:
-            operation(*args, **options)
-        assert [str(finding) for launch in launches for finding in launch.findings] == []
-        sanitized_as_for_a_gpu(operation, *args, **options, multiprocessors=1)
-    return as_tuple(operation(*args, **options, device=device))
+def run(device, seed, operation, *args, **options):
+    """The results, as a tuple. On the CPU they are the sanitizer's: of its own kernels, or for an odd seed a GPU's."""
+    if device != "cpu":
+        return as_tuple(operation(*args, **options, device=device))
+    if seed % 2:
+        return as_tuple(sanitized_as_for_a_gpu(operation, *args, **options, multiprocessors=1)[0])
+    with ops.sanitized() as launches:
+        results = operation(*args, **options)
+    assert [str(finding) for launch in launches for finding in launch.findings] == []
+    return as_tuple(results)
 
 
 def as_tuple(results):

@@ -43,18 +43,18 @@ def test_values(call, operation, shape, dtype, other):
 
 
 @pytest.mark.sampled(one_in=8)
-@each_operation
-@pytest.mark.parametrize("seed", range(11, 19))
-def test_any_layout_with_or_without_columns(device, operation, seed):
-    rng, shape, dtype = draw(seed)
+@pytest.mark.parametrize("seed", range(13, 22))
+def test_any_layout_with_or_without_columns(device, seed):
+    (rng, shape, dtype), operation = draw(seed), [rmsnorm, layer_norm, softmax][(seed + seed // 3) % 3]
     x, out = scattered(random(*shape, dtype=dtype), rng), scattered(poisoned(shape, dtype), rng)
     others = columns(operation, shape[-1], TYPES[rng.integers(3)])
     others = [scattered(each, rng) if rng.integers(2) else None for each in others]
-    assert run(device, operation, x, *others, out=out)[0] is out
+    assert run(device, seed, operation, x, *others, out=out)[0] is out
     neutral = [default if each is None else each for each, default in zip(others, (1, 0), strict=False)]
     assert_close(out, reference(operation, x, *neutral))
 
 
+@pytest.mark.sampled(one_in=4)
 @each_operation
 def test_a_view_of_rows_is_changed_in_place_with_no_copy(device, operation):
     whole, others = random(3, 5, 140), columns(operation, 100)

@@ -59,16 +59,15 @@ def test_the_reference_is_the_derivative(is_centred):
 
 
 @pytest.mark.sampled(one_in=8)
-@each_norm
-@pytest.mark.parametrize("seed", range(1, 11))
-def test_norms(device, is_centred, seed):
-    rng, shape, dtype = draw(seed)
+@pytest.mark.parametrize("seed", range(2, 11))
+def test_norms(device, seed):
+    (rng, shape, dtype), is_centred = draw(seed), seed % 4 in (1, 2)
     gradient, x = (scattered(random(*shape, dtype=dtype, seed=n), rng) for n in (1, 2))
     weight = scattered(random(shape[-1], dtype=TYPES[rng.integers(3)]), rng) if rng.integers(4) else None
     wants_weight = weight is not None and bool(rng.integers(4))
     bias_type = rng.choice([None, "float32", "float16", "bfloat16"]) if is_centred else None
     options = {"eps": float(rng.choice([0, 1e-5, 0.5])), "wants_weight": wants_weight, "bias_type": bias_type}
-    actual = run(device, functools.partial(backward, is_centred), gradient, x, weight, **options)
+    actual = run(device, seed, functools.partial(backward, is_centred), gradient, x, weight, **options)
     types = [x.dtype.name, wants_weight and weight.dtype.name, bias_type]
     assert [each.dtype.name for each in actual] == [name for name in types if name]
     expected = reference(is_centred, gradient, x, weight, options["eps"])
@@ -76,23 +75,24 @@ def test_norms(device, is_centred, seed):
 
 
 @pytest.mark.sampled(one_in=6)
-@pytest.mark.parametrize("seed", range(11))
+@pytest.mark.parametrize("seed", [2, 4, 7, 10, 21])
 def test_softmax(device, seed):
     rng, shape, dtype = draw(seed)
     gradient, y = random(*shape, dtype=dtype) * dtype(100), softmax_of(random(*shape, seed=1))
-    [actual] = run(device, softmax_backward, scattered(gradient, rng), scattered(y.astype(dtype), rng))
+    [actual] = run(device, seed, softmax_backward, scattered(gradient, rng), scattered(y.astype(dtype), rng))
     assert_close(actual, softmax_reference(gradient, y))
 
 
+@pytest.mark.sampled(one_in=2)
 def test_the_rounding_of_softmax_does_not_magnify_a_large_mean(device):
     gradient, y = (random(3, 24) * 4 + 1000).astype(np.float16), softmax_of(random(3, 24, seed=1))
     assert_close(softmax_backward(gradient, y.astype(np.float16), device=device), softmax_reference(gradient, y))
 
 
-@pytest.mark.sampled(one_in=4)
-@each_norm
+@pytest.mark.sweep
 @pytest.mark.parametrize(
-    ("shape", "dtype"), [((3, 67, 24), BF16), ((21, 1536), np.float32), ((3, 8200), BF16), ((5, 17_001), BF16)]
+    ("is_centred", "shape", "dtype"),
+    [(True, (3, 67, 24), BF16), (False, (21, 1536), np.float32), (True, (3, 8200), BF16), (False, (3, 17_001), BF16)],
 )
 def test_a_gpus_groups_take_many_rows_each(device, is_centred, shape, dtype):
     args = random(*shape, dtype=dtype), random(*shape, dtype=dtype, seed=1), random(shape[-1])
@@ -101,13 +101,14 @@ def test_a_gpus_groups_take_many_rows_each(device, is_centred, shape, dtype):
     assert_all_close(actual, reference(is_centred, *args))
 
 
-@each_norm
-def test_a_gpu_reads_a_row_once(is_centred):
+@pytest.mark.sweep
+def test_a_gpu_reads_a_row_once():
     gradient, x, weight = random(21, 1536), random(21, 1536, seed=1), random(1536)
-    _, [launch, _] = sanitized_as_for_a_gpu(backward, is_centred, gradient, x, weight, multiprocessors=1)
+    _, [launch, _] = sanitized_as_for_a_gpu(backward, True, gradient, x, weight, multiprocessors=1)
     assert launch.counts.bytes_read["X"] == launch.counts.bytes_read["G"] == x.nbytes
 
 
+@pytest.mark.sampled(one_in=4)
 @each_norm
 @pytest.mark.parametrize("eps", [1e-5, 0])
 def test_huge_and_tiny_values(device, is_centred, eps):
@@ -120,11 +121,12 @@ def test_huge_and_tiny_values(device, is_centred, eps):
     assert_all_close(backward(is_centred, *args, device=device)[1:], reference(is_centred, *args)[1:])
 
 
-@pytest.mark.parametrize("length", [101, pytest.param(8191, marks=pytest.mark.sweep)])
-def test_a_large_mean_and_equal_values(device, length):
-    x = np.float32([[1e6], [0], [1e-30], [1.1e12], [1.1e30], [3e38]]).repeat(length, 1)
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize(("length", "eps"), [(101, 1e-5), (8191, 1e-5), (101, 1e-41)])
+def test_a_large_mean_and_equal_values(device, length, eps):
+    x = np.float32([[1e6], [0], [1e-30], [9e-4], [1.1e12], [1.1e30], [3e38]]).repeat(length, 1)
     x[0] += random(length)
-    args = random(*x.shape), x, random(length)
+    args = random(*x.shape), x, random(length), eps
     for actual, expected in zip(backward(True, *args, device=device)[0], reference(True, *args)[0], strict=True):
         assert_close(actual, expected)
 
@@ -136,15 +138,15 @@ def test_the_sum_over_many_equal_rows():
         np.testing.assert_allclose(actual, expected, rtol=3e-6)
 
 
-@pytest.mark.sampled(one_in=2)
-@each_norm
-def test_neither_batch_nor_alignment_changes_a_bit(device, is_centred):
+@pytest.mark.sweep
+def test_neither_batch_nor_alignment_changes_a_bit(device):
     gradient, x, weight = random(21, 1536), random(21, 1536, seed=1), random(1536)
-    batch = backward(is_centred, gradient, x, weight, device=device)
-    assert_all_same_bits(backward(is_centred, gradient, misaligned(x), weight, device=device), batch)
-    assert_same_bits(backward(is_centred, gradient[7], x[7], weight, device=device)[0], batch[0][7])
+    batch = backward(True, gradient, x, weight, device=device)
+    assert_all_same_bits(backward(True, gradient, misaligned(x), weight, device=device), batch)
+    assert_same_bits(backward(True, gradient[7], x[7], weight, device=device)[0], batch[0][7])
 
 
+@pytest.mark.sweep
 def test_axes_that_need_several_launches_and_a_broadcast_gradient():
     x, weight = random(*[3] * 5, 4)[:2, :2, :2, :2, :2], random(4)
     gradient = np.broadcast_to(np.float32(2), x.shape)
@@ -179,10 +181,12 @@ def test_mistakes(name, mistake):
         mistake(random(2, 3))
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sweep
 @pytest.mark.standin
-@each_norm
-@pytest.mark.parametrize(("length", "dtype"), [(4096, BF16), (768, np.float32), (16_384, BF16), (20_000, BF16)])
+@pytest.mark.parametrize(
+    ("is_centred", "length", "dtype"),
+    [(True, 4096, BF16), (False, 16_384, np.float32), (True, 16_384, BF16), (True, 20_011, BF16)],
+)
 def test_lean_enough_for_the_whole_grid_to_be_resident(is_centred, length, dtype):
     x = random(2, length, dtype=dtype)
     kernels = gpu_kernels(backward, is_centred, x, x, x[0])

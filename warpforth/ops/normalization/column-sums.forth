@@ -25,12 +25,20 @@
 \ The threads along a block's y take a column's parts in turn, and then add their sums in a tree. The grid's y
 \ chooses between the two gradients.
 
+12 CONSTANT BATCH
+
 : share ( y -- addr )  TID-X SHARES[] ;
 
+\ The loads of a batch are all on their way at once.
+: batch-sum { terms first -- f }
+  0.0  BATCH 0 UNROLL DO
+    I DOWN * first + { part }
+    part PARTS < IF  terms part N * GLOBAL-ID + []+ []@  ELSE  0.0  THEN  F+
+  LOOP
+;
+
 : own-sum { terms -- f }
-  0.0 0.0  GLOBAL-ID N < IF
-    PARTS TID-Y UNROLL +DO  terms I N * GLOBAL-ID + []+ []@ F+ CARRY  DOWN +LOOP
-  THEN  F+
+  0.0 0.0  GLOBAL-ID N < IF  PARTS TID-Y +DO  terms I batch-sum F+ CARRY  BATCH DOWN * +LOOP  THEN  F+
 ;
 
 : sum-column { terms sums -- }

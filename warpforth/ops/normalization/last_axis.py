@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from warpforth import limits
 from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input, with_unit_stride
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.common.thread_groups import RowLayout
@@ -13,7 +14,8 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 EPSILON = Option(number(least=0), is_scalar=True)
-_MOST_HELD = 16_384  # the elements of a row that a block keeps in registers
+_MOST_THREADS = 512  # for a row, which with 32 items each leaves room for a second block
+_LONGEST_HELD = 32 * _MOST_THREADS
 
 
 def rmsnorm(x: Any, weight: Any = None, eps: float = 1e-5, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -66,7 +68,7 @@ def _plan_norm(target: Target, operands: Operands, *, is_centred: bool) -> OpPla
     y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     defines: Defines = {"T": str(x.dtype), **column_types(columns), "CENTRED": is_centred}
     for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
-        layout = _layout(target, rows, *columns.values())
+        layout = _norm_layout(target, rows, *columns.values())
         launch_rows(plan, "normalization/norm", rows, layout, defines, {**columns, "EPS": ScalarRef("eps")})
     return plan.finish()
 
@@ -76,7 +78,8 @@ def plan_softmax(target: Target, operands: Operands, options: Options) -> OpPlan
     x = with_unit_stride(plan, row_input(plan, "x"))
     y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
-        launch_rows(plan, "normalization/softmax", rows, _layout(target, rows), {"T": str(x.dtype)}, {})
+        layout = softmax_layout(target, rows, _items(rows))
+        launch_rows(plan, "normalization/softmax", rows, layout, {"T": str(x.dtype)}, {})
     return plan.finish()
 
 
@@ -93,16 +96,35 @@ def column_types(columns: Mapping[str, ArrayRef]) -> dict[str, str]:
     return {f"T{name[0]}": str(array.dtype) for name, array in columns.items()}
 
 
-def _layout(target: Target, rows: Rows, *columns: ArrayRef) -> RowLayout:
-    """A thread has 64 bytes of a row on their way at once, which keeps a GPU's memory busy."""
-    return held_layout(target, rows, *columns, longest_narrow=512 if rows.arrays["X"].itemsize == 2 else 8192)
-
-
-def held_layout(target: Target, rows: Rows, *columns: ArrayRef, longest_narrow: int) -> RowLayout:
-    """The layout in which a group holds a row if it can, with 16 items a thread up to `longest_narrow`, and then 32."""
-    items = 32 if longest_narrow < rows.length <= _MOST_HELD else 16
+def row_layout(
+    target: Target, rows: Rows, *columns: ArrayRef, items: int, most_threads: int = _MOST_THREADS
+) -> RowLayout:
+    """The layout in which a thread group takes a whole row of each array."""
     arrays = *rows.arrays.values(), *columns
-    return chunk_layout(target, rows, rows.length, *arrays, items=items, most_threads=_MOST_HELD // items)
+    return chunk_layout(target, rows, rows.length, *arrays, items=items, most_threads=most_threads)
+
+
+def softmax_layout(target: Target, rows: Rows, items: int) -> RowLayout:
+    """The layout for softmax and its backward pass. Narrow accesses to a long row need too many registers for 32."""
+    if rows.length > _LONGEST_HELD and not has_wide_rows(rows):
+        return row_layout(target, rows, items=16, most_threads=2 * _MOST_THREADS)
+    return row_layout(target, rows, items=items)
+
+
+def has_wide_rows(rows: Rows) -> bool:
+    """Whether the rows' length allows the widest accesses. Their alignment may not change a layout, and so a bit."""
+    return rows.length * next(iter(rows.arrays.values())).itemsize % limits.WIDEST_ACCESS == 0
+
+
+def _items(rows: Rows) -> int:
+    """A thread holds 64 bytes of a row, which keeps a GPU's memory busy, unless the row is short or needs more."""
+    return 32 if rows.length > (512 if rows.arrays["X"].itemsize == 2 else _LONGEST_HELD // 2) else 16
+
+
+def _norm_layout(target: Target, rows: Rows, *columns: ArrayRef) -> RowLayout:
+    if rows.length > _LONGEST_HELD:  # the loops over its chunks would spill with more items or threads
+        return row_layout(target, rows, *columns, items=16, most_threads=768)
+    return row_layout(target, rows, *columns, items=_items(rows))
 
 
 RMSNORM = Op("rmsnorm", plan_rmsnorm, ("x", "weight"), {"eps": EPSILON})

@@ -5,13 +5,21 @@ from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
-from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input, with_unit_stride
+from warpforth.ops.common.row_chunks import launch_rows, row_input, with_unit_stride
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.common.thread_groups import RowLayout
 from warpforth.ops.definition import Op, Operands, Option, Options, choice, flag
 from warpforth.ops.executor import execute
-from warpforth.ops.normalization.last_axis import EPSILON, column_inputs, column_types, given, held_layout
+from warpforth.ops.normalization.last_axis import (
+    EPSILON,
+    column_inputs,
+    column_types,
+    given,
+    has_wide_rows,
+    row_layout,
+    softmax_layout,
+)
 from warpforth.ops.plan import (
     FLOATS,
     Argument,
@@ -29,8 +37,9 @@ from warpforth.target import Target
 _FLOAT_TYPES = {each.numpy_name: each for each in FLOATS}
 # The threads of a norm's backward pass that a multiprocessor's registers hold, with 128 for each.
 _RESIDENT_THREADS = 512
-_LONGEST_NARROW = 16 * _RESIDENT_THREADS  # the longest row for which a thread holds only 16 items
+_LONGEST_WITH_16_ITEMS = 16 * _RESIDENT_THREADS
 _IN_REGISTERS, _IN_SHARED, _IN_PARTS = range(3)  # as in norm-backward.forth
+_BYTES_AHEAD = 40 * 1024  # of rows on their way to a multiprocessor, which are enough to hide the memory's latency
 _MOST_BLOCKS = 2**20
 _MOST_ROWS_IN_A_PART = 256  # whose sum is not compensated
 _LEAST_ROWS_IN_A_PART = 8  # on the CPU, where fewer would cost more in parts than they gain in balance
@@ -69,7 +78,7 @@ def plan_softmax_backward(target: Target, operands: Operands, options: Options) 
     y = with_unit_stride(plan, row_input(plan, "y"))
     gradient, dx = _gradient_of(plan, y), plan.output(y.shape, y.dtype)
     for rows in strided_rows({"Y": y, "G": gradient, "DX": dx}) if dx.length else ():
-        layout = held_layout(target, rows, longest_narrow=_LONGEST_NARROW)
+        layout = softmax_layout(target, rows, 32 if rows.length > _LONGEST_WITH_16_ITEMS else 16)
         launch_rows(plan, "normalization/softmax-backward", rows, layout, {"T": str(y.dtype)}, {})
     return plan.finish()
 
@@ -123,30 +132,41 @@ def _gradient_of(plan: PlanBuilder, result: ArrayRef) -> ArrayRef:
 
 def _norm_layout(target: Target, rows: Rows, sums: int, *columns: ArrayRef) -> RowLayout:
     """The layout of a grid along x. A thread keeps this many `sums` for each of its columns, over many rows."""
-    x, length = rows.arrays["X"], rows.length
+    x = rows.arrays["X"]
     room = target.limits.shared_bytes - 1024  # less what the reductions use
-    items = 32 if _LONGEST_NARROW < length <= 2 * _LONGEST_NARROW and sums * 8 * _LONGEST_NARROW <= room else 16
-    arrays = *rows.arrays.values(), *columns
-    layout = chunk_layout(target, rows, length, *arrays, items=items, most_threads=_RESIDENT_THREADS)
-    place, stages = _IN_PARTS, 0
+    items = _norm_items(rows, sums, room)
+    layout = row_layout(target, rows, *columns, items=items, most_threads=_RESIDENT_THREADS)
+    (size, groups), place, stages = layout.block, _IN_PARTS, 0
+    resident = _RESIDENT_THREADS // (size * groups)
     if sums and layout.defines["FITS"] and not has_vector_warps(target):
-        place, held = _IN_REGISTERS if items == 16 else _IN_SHARED, _RESIDENT_THREADS * items
+        place = _IN_REGISTERS if items == 16 else _IN_SHARED
         if place == _IN_SHARED:
-            room -= sums * held * dtypes.F32.size
-        if layout.defines["WIDTH"] * x.itemsize == limits.WIDEST_ACCESS:
-            stages = min(4 // x.itemsize, room // (2 * held * x.itemsize))
-    size, groups = layout.block
-    most_blocks = _summing_blocks(target, rows.rows, size, groups) if sums else _MOST_BLOCKS
-    blocks = min(ceil_div(rows.rows, groups), most_blocks)
-    return RowLayout(layout.defines | {"STAGES": stages, "SUMS-IN": place}, (blocks, 1), layout.block)
+            room -= sums * layout.chunk * dtypes.F32.size
+        if layout.defines["WIDTH"] * x.itemsize == limits.WIDEST_ACCESS and items * x.itemsize <= 64:
+            bytes_in_column = 2 * resident * groups * x.itemsize  # of one stage, on a multiprocessor
+            wanted = 2 if 2 * bytes_in_column * rows.length <= _BYTES_AHEAD else 1
+            stages = min(wanted, room // (bytes_in_column * layout.chunk))
+    most_blocks = _summing_blocks(target, rows.rows, resident, groups) if sums else _MOST_BLOCKS
+    defines = layout.defines | {"STAGES": stages, "KINDS": max(sums, 1), "SUMS-IN": place}
+    return RowLayout(defines, (min(ceil_div(rows.rows, groups), most_blocks), 1), layout.block)
 
 
-def _summing_blocks(target: Target, rows: int, size: int, groups: int) -> int:
+def _norm_items(rows: Rows, sums: int, shared_bytes: int) -> int:
+    """A thread's items. With 32 its sums no longer fit in its registers, and so need shared memory."""
+    length, longest_held = rows.length, 2 * _LONGEST_WITH_16_ITEMS
+    if length <= _LONGEST_WITH_16_ITEMS:
+        return 16
+    if not has_wide_rows(rows):
+        return 8  # more narrow accesses would spill, or make the kernel too large to optimise
+    return 32 if length <= longest_held and sums * longest_held * dtypes.F32.size <= shared_bytes else 16
+
+
+def _summing_blocks(target: Target, rows: int, resident: int, groups: int) -> int:
     """Whole waves of blocks, and as few as accuracy allows, since each group leaves a part to be added."""
     if has_vector_warps(target):
         wave = min(blocks_per_wave(target), ceil_div(rows, _LEAST_ROWS_IN_A_PART))
     else:
-        wave = blocks_per_wave(target) * (_RESIDENT_THREADS // (size * groups))
+        wave = blocks_per_wave(target) * resident
     return wave * ceil_div(rows, wave * groups * _MOST_ROWS_IN_A_PART)
 
 

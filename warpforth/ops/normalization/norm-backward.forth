@@ -4,7 +4,11 @@
 \! type TW f32
 \! const CENTRED TRUE -- whether the mean is taken away, as in layer_norm
 \! const STAGES 0 -- the rows that a group fetches ahead. Each must be one chunk, of packs of 16 aligned bytes
-\! const SUMS-IN 2 -- where the columns' sums are kept: 0 in registers, 1 in shared memory, 2 in the parts
+\! const KINDS 2 -- of sum for a column: 2 for both the weight's and the bias's, and otherwise 1
+\! const IN-REGISTERS 0
+\! const IN-SHARED 1
+\! const IN-PARTS 2
+\! const SUMS-IN IN-PARTS -- where the columns' sums are kept from row to row
 \! const GROUP-SIZE 32 -- the threads for a row
 \! const GROUPS 4 -- the rows for a block
 \! const ITEMS 16 -- this and the next five are as in row-chunks.forth
@@ -27,12 +31,11 @@
 \! param R3 i32
 \! param N i32
 \! param ROWS i64 -- the product of R0 to R3
-\! param PARTS i32 -- the groups in the grid. No block may lack a row
+\! param PARTS i32 -- the groups in the grid
 \! param EPS f32
 \! const SLOTS STAGES GROUPS * 1 MAX
 \! shared AHEAD T[SLOTS,2,GROUP-SIZE ITEMS * 1 STAGES SELECT] -- rows of X and G
-\! const KINDS WEIGHT-PARTS? BIAS-PARTS? AND IF 2 ELSE 1 THEN
-\! shared SHARED-SUMS f32[KINDS,GROUPS,GROUP-SIZE ITEMS * 4 SUMS-IN 1 = SELECT]
+\! shared SHARED-SUMS f32[KINDS,GROUPS,GROUP-SIZE ITEMS * 4 SUMS-IN IN-SHARED = SELECT]
 \! private STANDARD f32[ITEMS]
 \! private GRADIENTS f32[ITEMS]
 \! private WEIGHTS f32[ITEMS]
@@ -105,22 +108,22 @@
 ;
 
 \ A kind of sum is the weight's or the bias's, and `part` is this group's row of its parts.
-: weight-sums ( -- part kind )       own-part 0 WEIGHT-PARTS[]  0 ;
-: bias-sums ( -- part kind )         own-part 0 BIAS-PARTS[]  KINDS 1- ;
+: weight-sums ( -- part kind )        own-part 0 WEIGHT-PARTS[]  0 ;
+: bias-sums ( -- part kind )          own-part 0 BIAS-PARTS[]  KINDS 1- ;
 : shared-items { kind slot -- addr }  kind TID-Y  slot 4 SLOT>COLUMN  SHARED-SUMS[] ;
 
 : sums@ { part kind column -- }
   SUMS-IN CASE
-    0 OF  kind 0 OWN-SUMS[]  SUMS ITEMS []MOVE  ENDOF
-    1 OF  ITEMS 0 UNROLL DO  kind I shared-items  I SUMS[]  4 []MOVE  4 +LOOP  ENDOF
+    IN-REGISTERS OF  kind 0 OWN-SUMS[]  SUMS ITEMS []MOVE  ENDOF
+    IN-SHARED OF  ITEMS 0 UNROLL DO  kind I shared-items  I SUMS[]  4 []MOVE  4 +LOOP  ENDOF
     part N column ONWARD  SUMS 0.0 CHUNK@
   ENDCASE
 ;
 
 : sums! { part kind column -- }
   SUMS-IN CASE
-    0 OF  SUMS  kind 0 OWN-SUMS[]  ITEMS []MOVE  ENDOF
-    1 OF  ITEMS 0 UNROLL DO  I SUMS[]  kind I shared-items  4 []MOVE  4 +LOOP  ENDOF
+    IN-REGISTERS OF  SUMS  kind 0 OWN-SUMS[]  ITEMS []MOVE  ENDOF
+    IN-SHARED OF  ITEMS 0 UNROLL DO  I SUMS[]  kind I shared-items  4 []MOVE  4 +LOOP  ENDOF
     SUMS  part N column ONWARD  CHUNK!
   ENDCASE
 ;
@@ -143,7 +146,7 @@
   N SPAN 0 +DO  part kind I sums!  CHUNK +LOOP
 ;
 
-: hand-in { part kind -- }  SUMS-IN 2 < IF  part kind 0 sums@  SUMS part N CHUNK!  THEN ;
+: hand-in { part kind -- }  SUMS-IN IN-PARTS <> IF  part kind 0 sums@  SUMS part N CHUNK!  THEN ;
 
 : means { g x count -- of-h of-hz }
   0.0 0.0  0.0 0.0  count SPAN 0 +DO

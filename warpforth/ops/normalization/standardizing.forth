@@ -19,7 +19,7 @@
 5 CONSTANT MOST-ROUNDS
 
 : fetch { from count held -- }  from count held 0.0 CHUNK@  held ITEMS gain APPLY-GAIN ;
-: hold { row count held -- }     FITS IF  row count held fetch  THEN ;
+: hold { row count held -- }    FITS IF  row count held fetch  THEN ;
 : visit { from count held -- }  FITS 0= IF  from count held fetch  THEN ;
 
 : deviate { count held -- }
@@ -57,13 +57,13 @@
 
 : unsettled? { eps -- flag }  eps wanted-gain gain F<>  off-centre?  OR ;
 
-\ A mean that has overflowed starts again from zero.
+\ The mean moves first, or a gain could overflow the deviations of equal values. A mean that has overflowed
+\ starts again from zero.
 : adjust { eps -- }
+  off-centre? IF  mean residue F+ TO mean  THEN
   eps wanted-gain gain F<> IF
     eps wanted-gain TO gain
     mean gain F*  0.0  mean FABS FINF F< SELECT TO mean
-  ELSE
-    off-centre? IF  mean residue F+ TO mean  THEN
   THEN
 ;
 
