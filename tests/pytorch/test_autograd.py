@@ -241,3 +241,9 @@ def test_a_function_gives_an_operation_its_derivatives():
     with forward_ad.dual_level():
         doubled = Double.apply(forward_ad.make_dual(x.detach(), x.grad))
         assert forward_ad.unpack_dual(doubled).tangent.tolist() == [6] * 4
+
+
+def test_the_gradient_of_a_wider_product_is_not_rounded_to_its_operands_type():
+    a, b = (torch.randn(shape).half().requires_grad_() for shape in ((3, 16), (16, 5)))
+    (ops.matmul(a, b, out_dtype=torch.float32, scale=1e-6) * 1e6).sum().backward()
+    torch.testing.assert_close(a.grad, b.detach().double().sum(1).expand(3, 16).half())

@@ -236,3 +236,23 @@ def test_a_llama_trains_in_cuda_graphs():
         torch.compiler.cudagraph_mark_step_begin()
         assert_trains_alike(model, run, torch.randint(50, (3, 12), device="cuda"), 1e-5)
     assert counters["cudagraph_skips"] == skipped
+
+
+def test_a_size_that_depends_on_values_may_equal_another():
+    logits, targets = torch.randn(3, 8), torch.tensor([1, -1, 2, 3])
+    losses = torch.compile(lambda x, t: ops.cross_entropy(x, t[t >= 0]), fullgraph=True, backend="aot_eager")
+    expected = torch.nn.functional.cross_entropy(logits, targets[targets >= 0], reduction="none")
+    torch.testing.assert_close(losses(logits, targets), expected)
+
+
+@pytest.mark.parametrize("rows", [(1, 4), (4, 1), (4, 4)])
+def test_a_size_that_depends_on_values_may_be_broadcast(rows):
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def mean(x, y):
+        product = ops.elementwise("F*", x, y)
+        return product.sum() / product.numel()
+
+    x, y = (torch.randn(each, 8) for each in rows)
+    for each in x, y:
+        torch._dynamo.decorators.mark_unbacked(each, 0)
+    torch.testing.assert_close(mean(x, y), (x * y).mean())

@@ -147,3 +147,16 @@ def test_the_package_leaves_pytorch_alone_until_it_is_given_a_tensor():
         print("torch._dynamo" in sys.modules, torch.ops.warpforth.softmax(torch.ones(2)).tolist())
     """
     assert python(code).stdout.split("\n")[:3] == ["False", "False", "False [0.5, 0.5]"]
+
+
+def test_an_operator_has_its_functions_defaults():
+    x, weight = torch.randn(3, 8) / 300, torch.randn(8)
+    expected = torch.nn.functional.rms_norm(x, (8,), weight, 1e-5)
+    ops.rmsnorm(x, weight)
+    torch.testing.assert_close(torch.ops.warpforth.rmsnorm(x, weight), expected)
+    with pytest.raises(wf.ArgumentError, match="`eps` must be a finite number"):
+        torch.compile(ops.rmsnorm, backend="eager")(x, weight, None)
+
+
+def test_vmap_takes_an_empty_batch():
+    assert torch.vmap(ops.softmax)(torch.randn(0, 4)).shape == (0, 4)

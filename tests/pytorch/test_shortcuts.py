@@ -125,3 +125,8 @@ def test_a_repeated_call_follows_the_current_stream_and_is_captured():
     x.fill_(4)
     graph.replay()
     assert (result == 8).all()
+
+
+def test_the_sign_of_a_zero_counts(home):
+    x = torch.ones(2, device=home)
+    assert [ops.elementwise("F/", x, zero)[0].item() for zero in (0.0, -0.0, 0.0)] == [torch.inf, -torch.inf, torch.inf]

@@ -85,18 +85,24 @@ class _Operator:
     def _mapped(self, info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
         """`vmap` makes a call for each entry of its batch."""
         pairs = list(zip(arguments, axes, strict=True))
+        if not info.batch_size:  # one entry of zeros gives the results' shapes
+            pairs = [(_zeros_along(each, axis) if isinstance(axis, int) else each, axis) for each, axis in pairs]
         entries = [
             self._overload(*(each.select(axis, n) if isinstance(axis, int) else each for each, axis in pairs))
-            for n in range(info.batch_size)
+            for n in range(max(info.batch_size, 1))
         ]
         if not self._op.has_more_results:
-            return torch.stack(entries), 0
-        return [torch.stack(each) for each in zip(*entries, strict=True)], 0
+            return torch.stack(entries)[: info.batch_size], 0
+        return [torch.stack(each)[: info.batch_size] for each in zip(*entries, strict=True)], 0
 
     def _listed(self, results: Any) -> Any:
         if not self._op.has_more_results:
             return results
         return list(results) if isinstance(results, tuple) else [results]
+
+
+def _zeros_along(empty: Any, axis: int) -> Any:
+    return empty.sum(axis, keepdim=True, dtype=empty.dtype)
 
 
 def as_the_op_returns(op: Op, results: Any) -> Any:

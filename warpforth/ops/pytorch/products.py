@@ -18,8 +18,9 @@ def matmul_gradients(call: SavedCall, gradient: Any) -> dict[str, Any]:
     a_rank, b_rank = (
         len(call.wanted[name].shape) if each is None else each.ndim for name, each in (("a", a), ("b", b))
     )
-    multiply = functools.partial(matmul, **call.named("scale", "tf32"))
-    gradient = gradient.to(next(iter(call.wanted.values())).dtype)  # which differs after an `out_dtype`
+    multiply = functools.partial(
+        _multiply_mixed, dtype=next(iter(call.wanted.values())).dtype, **call.named("scale", "tf32")
+    )
     # A vector is a matrix of one row or one column, whose axis the result lacks.
     gradient = gradient.unsqueeze(-1) if b_rank == 1 else gradient
     gradient = gradient.unsqueeze(-2) if a_rank == 1 else gradient
@@ -61,11 +62,11 @@ def _rows_of(array: Any) -> Any:
     return array.unsqueeze(0) if array.ndim == 1 else array.flatten(0, -2)
 
 
-def _multiply_mixed(left: Any, right: Any, dtype: Any, device: Any) -> Any:
+def _multiply_mixed(left: Any, right: Any, dtype: Any, **options: Any) -> Any:
     """A product of any two types of floats, which rounds only its result."""
     if left.dtype != right.dtype:
         left, right = left.float(), right.float()
-    return matmul(left, right, out_dtype=dtype, device=device)
+    return matmul(left, right, out_dtype=dtype, **options)
 
 
 def _product_for(operand: Layout, left: Any, right: Any, multiply: _Multiply) -> Any:

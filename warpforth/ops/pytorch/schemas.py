@@ -1,6 +1,7 @@
 """An operator's schema, worked out from its `Op`, and the passage between its arguments and the op's."""
 
 import functools
+import inspect
 import re
 import typing
 from collections.abc import Mapping, Sequence
@@ -33,19 +34,28 @@ class Param(NamedTuple):
     identifier: str
     type: str  # in the schema, or that of its elements
     length: int = 0  # of an option that is a list
+    default: Any = None  # of an option that a call of the operator leaves out
 
 
 @functools.cache
 def params_of(op: Op) -> list[Param]:
     """The inputs, the options, and those options again that may be tensors. After them comes only `device`."""
     params = [Param(_INPUT, name, _identifier(name), "Tensor") for name in op.inputs]
-    as_tensors = []
+    as_tensors, defaults = [], _defaults(op)
     for name, option in op.options.items():
         identifier, (type, length) = _identifier(name), _schema_type(option)
-        params.append(Param(_OPTION, name, f"{identifier}_value" if name in op.inputs else identifier, type, length))
+        own = f"{identifier}_value" if name in op.inputs else identifier
+        params.append(Param(_OPTION, name, own, type, length, defaults.get(name)))
         if option.is_scalar or type == "Scalar":
             as_tensors.append(Param(_TENSOR_OPTION, name, f"{identifier}_tensor", "Tensor"))
     return params + as_tensors
+
+
+def _defaults(op: Op) -> dict[str, Any]:
+    """Those of the op's function, which stands beside its plan."""
+    function = getattr(inspect.getmodule(op.plan), op.name, None)
+    params = inspect.signature(function).parameters.values() if function else ()
+    return {each.name: each.default for each in params if each.default is not each.empty}
 
 
 def schema(op: Op, params: Sequence[Param]) -> str:
@@ -56,7 +66,12 @@ def schema(op: Op, params: Sequence[Param]) -> str:
 @constant_in_compiler
 def _param(op_name: str, role: str, name: str) -> tuple[str, str, int]:
     """A param's identifier, type and length. The identifier is empty if the op has no such param."""
-    return next((each[2:] for each in params_of(DEFINED[op_name]) if each[:2] == (role, name)), ("", "", 0))
+    return next((each[2:5] for each in params_of(DEFINED[op_name]) if each[:2] == (role, name)), ("", "", 0))
+
+
+@constant_in_compiler
+def _never_none(op_name: str) -> tuple[str, ...]:
+    return tuple(name for name, option in DEFINED[op_name].options.items() if not option.may_be_none)
 
 
 def _identifier(name: str) -> str:
@@ -76,7 +91,7 @@ def arguments_for(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any],
 
     `torch.compile` traces this for every call in a model, slowly, so it does little for the options that are None.
     """
-    arguments = {}
+    arguments, required = {}, _never_none(op.name)
     for name, value in inputs.items():
         identifier = _param(op.name, _INPUT, name)[0]
         if not identifier or not isinstance(value, torch.Tensor):
@@ -84,6 +99,8 @@ def arguments_for(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any],
         arguments[identifier] = value
     for name, value in options.items():
         if value is None:
+            if name in required:  # the operator would take its default
+                return None
             continue
         identifier, type, length = _param(op.name, _OPTION, name)
         if length or not isinstance(value, _TAKES[type]):
@@ -113,7 +130,7 @@ def _converted(value: Any, type: str, length: int) -> Any:
 def call_for(params: Sequence[Param], arguments: Sequence[Any]) -> tuple[dict[str, Any], dict[str, Any], str | None]:
     """The op's inputs, options and device, from arguments of which PyTorch has dropped any last Nones."""
     inputs: dict[str, Any] = {}
-    options = {each.name: None for each in params if each.role == _OPTION}
+    options = {each.name: each.default for each in params if each.role == _OPTION}
     for param, value in zip(params, arguments, strict=False):
         if value is not None:
             (inputs if param.role == _INPUT else options)[param.name] = value

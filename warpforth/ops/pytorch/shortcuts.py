@@ -59,7 +59,9 @@ def run(
 
     def keep(call: PreparedCall) -> None:
         is_alike = all(each.device == arrays[0].device and not each.is_complex() for each in arrays)
-        if is_alike and _CONSTANTS.issuperset(map(type, values)) and not op.needs_to_wait:
+        # The key cannot tell 0.0 from -0.0.
+        is_keyed = all(type(each) in _CONSTANTS and (type(each) is not float or each) for each in values)
+        if is_alike and is_keyed and not op.needs_to_wait:
             _shortcuts.add(key, _Shortcut(call, arrays, addresses))
 
     return otherwise(op, inputs, options, out, device, keep)
