@@ -85,7 +85,7 @@ WARPS 16 * CONSTANT STEP
   features 0 UNROLL DO
     LANE 7 AND 8 * I + { feature }
     feature features < IF  source feature []+  target feature []+  COPY-ASYNC  THEN
-  64 +LOOP ;
+    64 +LOOP ;
 
 : fetch-queries ( -- )
   16  TID-Y 4 * row-of-four +  +DO  I PLACE 0 QUERIES[]  I 0 QUERY-TILES[]  D copy-row  WARPS 4 * +LOOP

@@ -85,7 +85,7 @@
 : fetch { source target features -- }
   features GROUP-SIZE CEIL/ 0 UNROLL +DO
     I feature features < IF  source I feature []+  target I []+  WIDTH []MOVE  THEN
-  WIDTH +LOOP ;
+    WIDTH +LOOP ;
 
 : locate { key -- number slot }
   TABLE? IF  ENTRY key PAGE-SIZE / TABLE[]@ PAGES CHECKED-PAGE  key PAGE-SIZE MOD  ELSE  ENTRY key  THEN ;

@@ -146,21 +146,21 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
   TILE-Q FEATURES * rank WIDTH * +DO
     I FEATURES /MOD  2DUP SWAP Q-TILE[] { feature n target }
     feature D < IF  entry head n row-at feature QUERIES[] target WIDTH []MOVE  ELSE  target zeros  THEN
-  threads WIDTH * +LOOP ;
+    threads WIDTH * +LOOP ;
 
 : fetch-keys { start -- }
   TILE-KV FEATURES * rank WIDTH * +DO
     I FEATURES /MOD  2DUP SWAP K-TILE[] { feature n target }
     start n + place-of { page slot is-there }
     is-there feature D < AND IF  page kv-head slot feature KEYS[] target WIDTH []MOVE  ELSE  target zeros  THEN
-  threads WIDTH * +LOOP ;
+    threads WIDTH * +LOOP ;
 
 : fetch-values { start -- }
   TILE-KV V-FEATURES * rank WIDTH * +DO
     I V-FEATURES /MOD  2DUP SWAP V-TILE[] { feature n target }
     start n + place-of { page slot is-there }
     is-there feature DV < AND IF  page kv-head slot feature VALUES[] target WIDTH []MOVE  ELSE  target zeros  THEN
-  threads WIDTH * +LOOP ;
+    threads WIDTH * +LOOP ;
 
 \ The warps take the tile's keys in turn.
 : make-values-finite { start -- }
@@ -169,7 +169,7 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
       feature V-FEATURES < IF  J feature V-TILE[]@  ELSE  0.0  THEN { x }
       x start J + I MADE-FINITE x F<> IF  0.0 J feature V-TILE[]!  THEN
     32 +LOOP
-  threads 32 / +LOOP ;
+    threads 32 / +LOOP ;
 
 \ Adds to one sum of each row, in a column of `sums`, the dot product of that row's LEFT with RIGHT.
 : add-products { sums stride -- }

@@ -189,7 +189,7 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS SCORES
     I FEATURES 32 CEIL/ /MOD  SWAP 32 * LANE + { row feature }
     first row + place-of  feature D < AND IF  kv-head SWAP feature KEYS[]@  ELSE  2DROP 0.0  THEN
     feature FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
-  4 +LOOP ;
+    4 +LOOP ;
 
 : gather-values { first panel is-careful -- }
   TILE-KV V-FEATURES 32 CEIL/ *  WARP-ID +DO
@@ -197,7 +197,7 @@ all-to first-key - 0 MAX TILE-KV / tiles MIN first-tile -  0  SCALE FOLDS SCORES
     first row + place-of  feature DV < AND IF  kv-head SWAP feature VALUES[]@  ELSE  2DROP 0.0  THEN
     is-careful IF  first row + column MADE-FINITE  THEN
     feature V-FEATURES < IF  row feature panel PANEL!  ELSE  DROP  THEN
-  4 +LOOP ;
+    4 +LOOP ;
 
 : send-queries ( -- )  Q-PIPE RESERVE { stage }  entry head first-row 0 stage Q-TILE QUERIES[]LOAD  stage SEND ;
 
