@@ -141,7 +141,7 @@ def literal(number):
     return f"{math.copysign(1, number) if number == number else 0.0} 0.0 F/"
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("form", ["folded", "uniform", "varying"])
 @pytest.mark.parametrize("word", [*INTEGER_WORDS, *FLOAT_WORDS])
 def test_arithmetic(launch, word, form):

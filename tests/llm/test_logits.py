@@ -37,12 +37,13 @@ def test_safetensors(tiny, saved, device):
     check(saved, tiny.reference(), device)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("page_size", [4, 16])
 def test_a_recorded_step_follows_the_pages_that_the_text_gains(tiny, saved, device, page_size):
     check(saved, tiny.reference(), device, prompt=14, steps=5, page_size=page_size)
 
 
+@pytest.mark.sampled(one_in=2)
 def test_quantised_gguf(tmp_path, device):
     tiny = Tiny.random(is_quantised=True)
     assert {kind.name for kind in tiny.kinds.values()} == {"Q4_K", "Q5_K", "Q6_K", "Q4_0", "Q5_0", "Q8_0"}

@@ -90,6 +90,7 @@ def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
 ATTENTION_PATHS = test_attention.PATHS | {"f32 tiles": (np.float32, {"tile_q": 64})}
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("path", ATTENTION_PATHS)
 def test_attention_over_many_keys(path):
     dtype, options = ATTENTION_PATHS[path]

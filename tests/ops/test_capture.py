@@ -124,14 +124,14 @@ def test_a_value_that_a_graph_would_not_read_again_is_refused(capturing, complai
     assert graph.nodes == []
 
 
-def test_the_copy_of_a_misaligned_input_is_captured(capturing):
-    x, weight = on_gpu(random(9), random(8, 8))
+def test_the_copy_of_an_input_is_captured(capturing):
+    (x,) = on_gpu(random(4, 8))
     with capturing() as graph:
-        result = ops.linear(x[1:], weight)
-    x.copy_from(random(9, seed=1))
+        result = ops.softmax(x.T)
+    x.copy_from(later := random(4, 8, seed=1))
     graph.replay()
     assert graph.nodes == ["kernel", "kernel"]
-    assert_same_bits(result.numpy(), ops.linear(x[1:], weight).numpy())
+    assert_same_bits(result.numpy(), ops.softmax(*on_gpu(later.T.copy())).numpy())
 
 
 def test_an_array_on_the_captured_stream_takes_the_op_into_the_capture():

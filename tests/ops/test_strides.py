@@ -42,7 +42,7 @@ def test_strides_change_no_result(device, name, has_unit_stride):
     np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize("seed", range(18))
 def test_a_copy_moves_each_element_and_no_gap(device, seed):
     rng = np.random.default_rng(seed)

@@ -14,7 +14,9 @@ from tests.support import python
 from warpforth import ops
 
 # The ops whose calls in the table are one launch, with no scratch to allocate and nothing to wait for.
-ONE_LAUNCH = sorted(CALLS.keys() - {"attention", "batch_norm", "cross_entropy", "matmul", "reduce", "spmv"})
+ONE_LAUNCH = sorted(
+    CALLS.keys() - {"attention", "attention_packed", "batch_norm", "cross_entropy", "matmul", "reduce", "spmv"}
+)
 
 
 @pytest.fixture(autouse=True)

@@ -25,6 +25,7 @@ def install(monkeypatch):
             tensor.untyped_storage, tensor.detach = lambda: storage, lambda: tensor
             vars(tensor).update(layout="strided", is_cpu=False, is_cuda=True, dtype="torch.int64", shape=memory.shape)
             tensor.get_device, tensor.data_ptr = lambda: memory.gpu, lambda: memory.address
+            tensor.nbytes = 8 * memory.shape[0]
             return tensor
 
         def is_neg(self):

@@ -104,9 +104,9 @@ def test_a_header_may_have_its_own_bool_and_u64():
         lambda x: wf.ops.reduce(x, "max"),
         wf.ops.softmax,
         lambda x: wf.ops.embedding(np.zeros((2, 4), np.float32), x),
-        lambda x: wf.ops.matmul(x[None], x[:, None]),
+        lambda x: wf.ops.linear(x, x[None]),
     ],
 )
 def test_the_ops_refuse_them(name, call):
-    with pytest.raises(wf.ArgumentError, match=r"`(x|indices|a)` holds"):
+    with pytest.raises(wf.ArgumentError, match=r"`(x|indices)` holds"):
         call(ARRAYS[name])

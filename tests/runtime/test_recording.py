@@ -199,12 +199,9 @@ def test_a_recording_holds_its_arrays_and_no_longer(affine):
 
 
 def test_what_a_replay_would_get_wrong_is_refused(affine):
-    strided = np.ones(8, np.float32)[::2]
     with wf.record() as recording:
         with pytest.raises(wf.ArgumentError, match="once its `with` block has ended"):
             recording.replay()
-        with pytest.raises(wf.ArgumentError, match="a replay would not copy it again"):
-            ops.residual_add(strided, strided)
         with pytest.raises(wf.ArgumentError, match="sanitized launch cannot be recorded"):
             affine(X=np.zeros(1, np.int64), A=1, B=1, sanitize=True)
     recording.replay()

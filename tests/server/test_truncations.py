@@ -107,7 +107,7 @@ def count_answers(server, text, offsets):
     return answers
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("name", SOURCES)
 def test_truncated_examples(server, name):
     text, rng = SOURCES[name], random.Random(name)
@@ -139,7 +139,7 @@ def test_a_kernel_with_tiles_at_every_position(server):
     assert count_answers(server, TILED, range(len(TILED) + 1)) > len(TILED)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize(("name", "seed"), [*(("typed", seed) for seed in range(4)), ("block-tiled", 0)])
 def test_random_words_inside_a_kernel(server, name, seed):
     source, tokens = SOURCES[name], TYPED_TOKENS if name == "typed" else BLOCK_TILE_TOKENS

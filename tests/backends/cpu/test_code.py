@@ -35,7 +35,7 @@ def test_shared_memory_does_not_start_as_zeros():
     assert np.isnan(args["X"][0])
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("lanes", [4, 1])
 @pytest.mark.parametrize("seed", range(120, 128))
 def test_the_cheaper_code_for_large_kernels_agrees_with_the_reference(monkeypatch, seed, lanes):

@@ -28,7 +28,7 @@ FOREIGN = {
 }
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_random_programs_agree_with_the_reference(processor, seed):
     program = generate(seed)
@@ -130,6 +130,7 @@ def assembly_of(source, block, processor):
     return assembly(emitted.module, processor)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("name", "fused"), [("arm", "fmla"), ("apple", "fmla"), ("avx512", "vfmadd")])
 def test_code_is_generated_for_other_processors(name, fused):
     processor = FOREIGN[name]

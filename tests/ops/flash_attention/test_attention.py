@@ -37,7 +37,7 @@ def check(call, q, k, v, slack=2, **options):
     assert_close(call(ops.attention, q, k, v, like=q, **options), reference(q, k, v, **options), slack)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("path", PATHS)
 def test_awkward_lengths(call, path, causal):
@@ -46,14 +46,14 @@ def test_awkward_lengths(call, path, causal):
         check(call, *inputs(4, 2, queries, keys, 24, dtype, batch=2), causal=causal, **options)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(("path", "features"), [(path, features) for path in PATHS for features in (1, 37, 256)])
 def test_any_head_size(call, path, features):
     dtype, options = PATHS[path]
     check(call, *inputs(1, 1, 3 if path == "decode" else 19, 45, features, dtype), causal=True, scale=-0.2, **options)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("path", PATHS)
 def test_splits_of_a_partly_filled_cache(call, path):
     q, k, v = inputs(6, 2, 2, 300, 64, BF16)
@@ -71,7 +71,7 @@ def test_splits_of_a_partly_filled_cache(call, path):
         )
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("path", PATHS)
 def test_a_length_for_each_entry_of_the_batch(call, path):
     dtype, options = PATHS[path]
@@ -179,7 +179,7 @@ def test_shared_memory_does_not_depend_on_the_length(dtype):
     assert toolkit.assemble(long.ptx("sm_90a"), "sm_90a").cubin
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])

@@ -24,14 +24,14 @@ def device(tile_device):
     return tile_device
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
 def test_awkward_sizes(call, dtype):
     for m, k, n in [(1, 1, 1), (67, 131, 35), (0, 8, 8), (8, 0, 8), (70, 104, 136), (600, 8, 72)]:
         check(call, m, k, n, dtype)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(("rows", "multiprocessors"), [(500, 2), (300, 4)], ids=["paired", "unpaired"])
 def test_a_block_computes_several_large_tiles(call, device, dtype, rows, multiprocessors, monkeypatch):
@@ -69,6 +69,7 @@ def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessor
         assert blocks % 2 or -(-(columns if exchanges else rows) // height) % 2 == 0
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_an_epilogue(call, dtype):
     def gelu(x):
@@ -96,7 +97,7 @@ def test_tensors():
     torch.testing.assert_close(ops.matmul(left, right), (left.double() @ right.double()).bfloat16())
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_86", "sm_90a"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])

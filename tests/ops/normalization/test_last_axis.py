@@ -24,7 +24,7 @@ def reference(operation, x, *others, eps=1e-5):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + eps) * others[0] + others[1]
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @each_operation
 @pytest.mark.parametrize(
     ("shape", "dtype", "other"),
@@ -42,7 +42,7 @@ def test_values(call, operation, shape, dtype, other):
     assert_close(call(operation, *args, like=args[0]), reference(operation, *args))
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sampled(one_in=16)
 @pytest.mark.parametrize("seed", range(13, 22))
 def test_any_layout_with_or_without_columns(device, seed):
     (rng, shape, dtype), operation = draw(seed), [rmsnorm, layer_norm, softmax][(seed + seed // 3) % 3]

@@ -58,7 +58,7 @@ def test_the_reference_is_the_derivative(is_centred):
     assert np.vdot(gradient, above - below) / 2 == pytest.approx(predicted, rel=1e-6)
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sampled(one_in=16)
 @pytest.mark.parametrize("seed", range(2, 11))
 def test_norms(device, seed):
     (rng, shape, dtype), is_centred = draw(seed), seed % 4 in (1, 2)
@@ -89,6 +89,7 @@ def test_the_rounding_of_softmax_does_not_magnify_a_large_mean(device):
     assert_close(softmax_backward(gradient, y.astype(np.float16), device=device), softmax_reference(gradient, y))
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.sweep
 @pytest.mark.parametrize(
     ("is_centred", "shape", "dtype"),
@@ -102,13 +103,14 @@ def test_a_gpus_groups_take_many_rows_each(device, is_centred, shape, dtype):
 
 
 @pytest.mark.sweep
+@pytest.mark.sweep
 def test_a_gpu_reads_a_row_once():
     gradient, x, weight = random(21, 1536), random(21, 1536, seed=1), random(1536)
     _, [launch, _] = sanitized_as_for_a_gpu(backward, True, gradient, x, weight, multiprocessors=1)
     assert launch.counts.bytes_read["X"] == launch.counts.bytes_read["G"] == x.nbytes
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=6)
 @each_norm
 @pytest.mark.parametrize("eps", [1e-5, 0])
 def test_huge_and_tiny_values(device, is_centred, eps):

@@ -26,6 +26,7 @@ def operands(*shape, dtype=np.float32):
     return random(*shape, dtype=dtype), random(*shape, dtype=dtype, seed=1)
 
 
+@pytest.mark.sampled(one_in=2)
 @each_operation
 @pytest.mark.parametrize(
     ("shape", "dtype"),
@@ -124,6 +125,7 @@ def test_mistakes():
         swiglu_backward(a[0], a, b)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @each_operation
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])

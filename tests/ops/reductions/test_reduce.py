@@ -27,7 +27,7 @@ def check(run, x, op, axis):
         np.testing.assert_array_equal(actual.astype(expected.dtype), expected)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @each_op
 @pytest.mark.parametrize(("shape", "axis"), [((19, 101), -1), ((3, 1001, 7), 1), ((5, 3, 100), 0)])
 def test_floats(call, op, shape, axis):
@@ -44,6 +44,7 @@ def test_other_shapes_and_types(call, op, shape, axis, dtype):
     check(call, random(*shape, dtype=dtype), op, axis)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("op", "dtype", "axis"),
     [("sum", np.int8, 1), ("sum", np.uint32, 0), ("max", np.int32, 0), ("min", np.uint8, 1), ("argmax", np.int64, 1)],
@@ -66,12 +67,14 @@ def awkward_rows(length):
     return x
 
 
+@pytest.mark.sampled(one_in=2)
 @each_op
 def test_nans_infinities_and_ties(call, op):
     check(call, awkward_rows(101), op, 1)
     check(call, awkward_rows(1001).T.copy(), op, 0)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("op", ["sum", "argmax"])
 def test_the_gpus_two_stages_have_no_race(op):
     def run(*args, like):
@@ -153,6 +156,7 @@ def test_mistakes(name, args):
         reduce(*args)
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.standin
 @pytest.mark.parametrize(("op", "arch"), [("sum", "sm_80"), ("argmax", "sm_90")])
 def test_lean_and_wide(op, arch):

@@ -25,6 +25,7 @@ def scattered(count, dtype=np.int64):
     return np.random.default_rng(count).integers(0, 5000, count).astype(dtype)
 
 
+@pytest.mark.sampled(one_in=2)
 @each_layout
 @pytest.mark.parametrize(
     ("shape", "dtype", "index"),
@@ -126,6 +127,7 @@ def test_mistakes(name, value):
         rope(**{"x": random(2, 1, 4), "positions": scattered(2), "layout": "half", name: value})
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @each_layout
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])

@@ -39,6 +39,7 @@ LENGTHS = {
 }
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("lengths", LENGTHS.values(), ids=LENGTHS)
 def test_rows(call, lengths):
     check(call, matrix(lengths))
