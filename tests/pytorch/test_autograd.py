@@ -172,12 +172,26 @@ def test_a_result_may_be_changed_in_place():
     assert (x.grad == 12).all()
 
 
-def test_numpys_arrays_are_saved_as_they_were():
-    x, b = ones(2, 2), np.ones((2, 2), np.float32)
-    loss = ops.matmul(x, b).sum()
-    b[:] = 5
+class Lent:
+    """An array of a library that the package does not know."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self._array = array
+
+    def __float__(self):
+        return float(self._array)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, memoryview, Lent, lambda each: wf.to_device(each, "cpu", copy=False)])
+def test_other_libraries_arrays_are_saved_as_they_were(wrap):
+    x, logits, b, targets = ones(2, 2), ones(2, 2), np.ones((2, 2), np.float32), np.array([0, 1])
+    loss = ops.matmul(x, wrap(b), scale=Lent(scale := np.array(3.0))).sum()
+    loss += ops.cross_entropy(logits, wrap(targets)).sum()
+    b[:], targets[:], scale[...] = 5, [1, 0], 7
     loss.backward()
-    assert (x.grad == 2).all()
+    assert (x.grad == 6).all()
+    torch.testing.assert_close(logits.grad, torch.tensor([[-0.5, 0.5], [0.5, -0.5]]))
 
 
 def save_products(_, operator, *args, **options):

@@ -14,6 +14,8 @@ from warpforth.ops.plan import OUT, BadArgumentError
 from warpforth.ops.pytorch import missing_gradients
 from warpforth.ops.pytorch.derivatives import DERIVATIVES
 from warpforth.ops.pytorch.saved_call import Layout, SavedCall
+from warpforth.runtime.arrays.device_array import to_device
+from warpforth.runtime.describing import describe
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views import tensors
 
@@ -98,6 +100,9 @@ def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
     values, layouts = {}, {}
     if derivative and not refusal:
         arrays, values = dict(zip(derivative.results, listed, strict=True), **inputs), {**options}
+        for name, value in options.items():
+            if type(value) not in PLAIN_TYPES and not isinstance(value, torch.Tensor):  # it may be an array
+                values[name] = op.options[name].check(name, value)
         for name in wanted:
             for needed in derivative.needs[name]:
                 if needed in arrays:
@@ -119,8 +124,8 @@ def _save(context: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], list
             others[name] = value
         elif isinstance(value, torch.Tensor):
             saved[name] = value
-        else:  # nothing would notice a later change to NumPy's array
-            others[name] = value.copy() if isinstance(value, np.ndarray) else value
+        else:  # nothing would notice a later change to another library's array
+            others[name] = value.copy() if isinstance(value, np.ndarray) else to_device(value, describe(value).device)
     context.save_for_backward(*saved.values())
     return others, [*saved]
 
