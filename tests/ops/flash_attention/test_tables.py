@@ -1,5 +1,7 @@
 """Pages and the starts of packed sequences: when they are read, and what becomes of wrong ones."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,18 @@ def test_a_replay_reads_the_starts_again():
         with pytest.raises(wf.KernelFault, match=f"`{name}` has a start that .*: {wrong}"):
             step.replay()
         starts[name][2] = right
+
+
+@pytest.mark.parametrize("wrong", [77, -5])
+def test_a_wrong_start_does_not_make_the_next_one_wrong(wrong):
+    """A GPU reports any of the threads that fail, and the CPU the first, so the wrong start's own must be alone."""
+    source = (Path(ops.__file__).parent / "flash_attention/attention-check-starts.forth").read_text()
+    kernel = wf.compile(source.replace("GLOBAL-ID N < IF", "GLOBAL-ID 2 = IF"))
+    starts = np.int32([0, wrong, 9])
+    kernel(starts, starts, 3, 9, 9, device="cpu")
+    starts[1:] = 9, 8
+    with pytest.raises(wf.KernelFault, match="out of order: 8"):
+        kernel(starts, starts, 3, 9, 9, device="cpu")
 
 
 @pytest.mark.standin

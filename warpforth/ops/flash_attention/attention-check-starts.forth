@@ -13,10 +13,11 @@
 \! input K-STARTS 1 4 8 8
 \! expect Q-STARTS 0 2 2 5
 
-\ The thread's own start, and whether it is right.
+\ The thread's own start, and whether it is right. One that is past the tokens does not make the next one wrong.
 : own { starts tokens -- start flag }
   starts GLOBAL-ID []+ []@ { start }
-  GLOBAL-ID IF  starts GLOBAL-ID 1- []+ []@ 0 MAX  ELSE  0  THEN { least }
+  GLOBAL-ID IF  starts GLOBAL-ID 1- []+ []@  ELSE  0  THEN { previous }
+  previous tokens <= IF  previous 0 MAX  ELSE  0  THEN { least }
   start  start least >=  start tokens <=  AND ;
 
 GLOBAL-ID N < IF
