@@ -251,6 +251,27 @@ def test_scratch_is_two_floats_for_each_query(target):
 
 
 @pytest.mark.parametrize(
+    ("queries", "options", "is_rough"),
+    [(64, {}, True), (64, {"tensor_cores": False}, False), (2, {}, False), (2, {"tile_q": 64}, True)],
+)
+def test_both_passes_cap_the_scores_by_the_same_tanh(queries, options, is_rough):
+    gradient, *qkv = inputs(queries, 64, widths=(64, 64))
+    saved = gradient, np.zeros(gradient.shape[:3], F32)
+    for operation, arrays in (ops.attention, qkv), (attention_backward, [gradient, *qkv, *saved]):
+        launches = plan_of(H100, operation, *arrays, softcap=30, **options).launches
+        assert any(each.defines.get("ROUGH-TANH") for each in launches) == is_rough
+
+
+@on("cpu")
+def test_without_tensor_cores_the_weights_are_not_rounded(device):
+    gradient, q, k, v = inputs(9, 40, BF16)
+    expected = gradients.of_a_batch(gradient, q, k, v)
+    saved = expected.result.astype(BF16), expected.lse.astype(F32)
+    *_, dv = attention_backward(gradient, q, k, v, *saved, tensor_cores=False, device=device)
+    np.testing.assert_allclose(exact(dv), expected.gradients[2], rtol=2**-8, atol=1e-5)
+
+
+@pytest.mark.parametrize(
     ("position", "wrong", "message"),
     [
         (0, np.zeros((1, 2, 5, 8), F32), "`gradient` holds float32, but needs float16"),

@@ -13,7 +13,7 @@
 \! const BY-KEY TRUE -- whether a block's rows are keys, and not queries
 \! const GIVES-FEATURES TRUE -- the gradient of the rows' own features: dK or dQ
 \! const GIVES-VALUES BY-KEY -- dV
-\! const ROUGH FALSE -- whether a soft cap may use the GPU's rough tanh
+\! const ROUGH-TANH FALSE -- whether a soft cap may use the GPU's rough tanh
 \! const LONG FALSE -- whether the sums are long enough to need compensation
 \! const GROUPS 1 -- the workers' warpgroups
 \! const STAGES 2
@@ -198,7 +198,7 @@ VALUE-FEATURES 1 GIVES-VALUES SELECT CONSTANT VALUE-COLUMNS
 
 \ Applies a soft cap's slope to dP at once, so that the weights can then take the registers of its ratios.
 : cap { products dp means tile -- ratios dp' }
-  products EACH  SCALE SOFTCAP ROUGH CAPPED-SCORE NIP  ENDEACH { ratios }
+  products EACH  SCALE SOFTCAP ROUGH-TANH CAPPED-SCORE NIP  ENDEACH { ratios }
   ratios  dp GIVES-FEATURES IF  SETTLE EACH  means tile centred  ratios ELEMENT CAP-SLOPE F*  ENDEACH  THEN ;
 
 \ The weights are worked out while the tensor cores make dP. The results' sums are left pending.

@@ -4,7 +4,7 @@ from typing import Any
 
 from warpforth import dtypes
 from warpforth.ops.arguments import is_read_by_kernel
-from warpforth.ops.definition import Op, Operands, Option, Options, flag, integer
+from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
 from warpforth.ops.flash_attention import decoding, prefill
 from warpforth.ops.flash_attention.call import (
@@ -16,7 +16,7 @@ from warpforth.ops.flash_attention.call import (
     checked_packed_call,
 )
 from warpforth.ops.flash_attention.tables import check_tables, check_tables_on_host
-from warpforth.ops.flash_attention.tiling import LARGEST_TILE, TILE_STEP, can_use_tensor_cores
+from warpforth.ops.flash_attention.tiling import TUNING_OPTIONS, can_use_tensor_cores
 from warpforth.ops.plan import ArrayRef, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
@@ -150,13 +150,7 @@ def _launch(
         prefill.launch(plan, target, call, out, lse, options)
 
 
-_FORWARD_OPTIONS = {
-    "return_lse": Option(flag),
-    "tensor_cores": Option(flag, may_be_none=True),
-    "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-    "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-    "kv_splits": Option(integer(1), may_be_none=True),
-}
+_FORWARD_OPTIONS = {"return_lse": Option(flag), **TUNING_OPTIONS}
 ATTENTION = Op(
     "attention",
     plan_attention,

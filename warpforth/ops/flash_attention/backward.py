@@ -8,7 +8,7 @@ from warpforth.ops.arguments import is_read_by_kernel
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_width
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.flash_attention import backward_shapes, backward_tiles
+from warpforth.ops.flash_attention import backward_shapes, backward_tiles, decoding
 from warpforth.ops.flash_attention.call import (
     LENGTH_OPTION,
     SCORE_OPTIONS,
@@ -18,9 +18,10 @@ from warpforth.ops.flash_attention.call import (
     checked_packed_call,
 )
 from warpforth.ops.flash_attention.tables import check_tables_on_host
+from warpforth.ops.flash_attention.tiling import TUNING_OPTIONS
 from warpforth.ops.plan import Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
-from warpforth.target import Target
+from warpforth.target import Feature, Target
 
 _SUMMARY_STEP = 4  # places, which make 16 bytes
 
@@ -40,9 +41,16 @@ def attention_backward(
     softcap: float | None = None,
     scale: float | None = None,
     kv_len: Any = None,
+    tile_q: int | None = None,
+    tile_kv: int | None = None,
+    tensor_cores: bool | None = None,
+    kv_splits: int | None = None,
     device: DeviceName = None,
 ) -> Any:
-    """The gradients of `q`, `k` and `v`, from those of the `result` and the `lse` that `attention` gave for them."""
+    """The gradients of `q`, `k` and `v`, from those of the `result` and the `lse` that `attention` gave for them.
+
+    The options are those of that call, since the scores must be worked out as its kernel did.
+    """
     arrays = {"gradient": gradient, "q": q, "k": k, "v": v, "result": result, "lse": lse}
     if lse_gradient is not None:
         arrays["lse_gradient"] = lse_gradient
@@ -51,6 +59,7 @@ def attention_backward(
     if mask is not None:
         arrays["mask"] = mask
     options = {"causal": causal, "window": window, "softcap": softcap, "scale": scale, "kv_len": kv_len}
+    options |= {"tensor_cores": tensor_cores, "tile_q": tile_q, "tile_kv": tile_kv, "kv_splits": kv_splits}
     return execute(ATTENTION_BACKWARD, arrays, options, None, device)
 
 
@@ -69,6 +78,10 @@ def attention_packed_backward(
     window: int | None = None,
     softcap: float | None = None,
     scale: float | None = None,
+    tile_q: int | None = None,
+    tile_kv: int | None = None,
+    tensor_cores: bool | None = None,
+    kv_splits: int | None = None,
     device: DeviceName = None,
 ) -> Any:
     """The same for `attention_packed`."""
@@ -77,6 +90,7 @@ def attention_packed_backward(
     if lse_gradient is not None:
         arrays["lse_gradient"] = lse_gradient
     options = {"causal": causal, "window": window, "softcap": softcap, "scale": scale}
+    options |= {"tensor_cores": tensor_cores, "tile_q": tile_q, "tile_kv": tile_kv, "kv_splits": kv_splits}
     return execute(ATTENTION_PACKED_BACKWARD, arrays, options, None, device)
 
 
@@ -91,15 +105,15 @@ class _Forward(NamedTuple):
 
 def plan_attention_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    return _plan(plan, target, operands, checked_call(plan, operands, options))
+    return _plan(plan, target, operands, checked_call(plan, operands, options), options)
 
 
 def plan_attention_packed_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    return _plan(plan, target, operands, checked_packed_call(plan, options))
+    return _plan(plan, target, operands, checked_packed_call(plan, options), options)
 
 
-def _plan(plan: PlanBuilder, target: Target, operands: Operands, call: Call) -> OpPlan:
+def _plan(plan: PlanBuilder, target: Target, operands: Operands, call: Call, options: Options) -> OpPlan:
     dq, dk, dv = (plan.output(operands[name].shape, call.q.dtype, name=f"d{name}") for name in "qkv")
     forward = _forward(plan, operands, call)
     check_tables_on_host(plan, call)
@@ -107,12 +121,21 @@ def _plan(plan: PlanBuilder, target: Target, operands: Operands, call: Call) -> 
         return plan.finish()
     inputs = call.arguments | {"QUERIES": call.q, "KEYS": call.k, "VALUES": call.v, "GRADIENT": forward.gradient}
     inputs |= {"SUMMARIES": _summarise(plan, target, call, forward), "CAUSAL": call.causal, "WINDOW": call.window or 0}
-    if launches := backward_shapes.choose(target, call, forward.gradient):
+    may_use_tiles = options["tensor_cores"] is not False or call.q.dtype == dtypes.F32
+    if may_use_tiles and (launches := backward_shapes.choose(target, call, forward.gradient)):
+        rough_tanh = _had_rough_tanh(target, call, options)
         for launch in launches:
-            backward_tiles.launch(plan, target, call, launch, inputs, (dq, dk, dv))
+            backward_tiles.launch(plan, target, call, launch, inputs, (dq, dk, dv), rough_tanh=rough_tanh)
     else:
         _launch_scalar(plan, call, inputs, (dq, dk, dv))
     return plan.finish()
+
+
+def _had_rough_tanh(target: Target, call: Call, options: Options) -> bool:
+    """Whether the forward pass capped its scores by the approximate `tanh`. Only the same scores fit its `lse`."""
+    if not call.softcap or Feature.TENSOR_CORES not in target.features or call.q.dtype == dtypes.F32:
+        return False
+    return bool(call.q_starts) or not decoding.suits(target, call, options)
 
 
 def _forward(plan: PlanBuilder, operands: Operands, call: Call) -> _Forward:
@@ -164,13 +187,13 @@ ATTENTION_BACKWARD = Op(
     "attention_backward",
     plan_attention_backward,
     ("gradient", "q", "k", "v", "result", "lse", "lse_gradient", "kv_len", "mask"),
-    SCORE_OPTIONS | LENGTH_OPTION,
+    SCORE_OPTIONS | LENGTH_OPTION | TUNING_OPTIONS,
     has_more_results=True,
 )
 ATTENTION_PACKED_BACKWARD = Op(
     "attention_packed_backward",
     plan_attention_packed_backward,
     ("gradient", "q", "k", "v", "q_starts", "k_starts", "result", "lse", "lse_gradient"),
-    SCORE_OPTIONS,
+    SCORE_OPTIONS | TUNING_OPTIONS,
     has_more_results=True,
 )

@@ -8,7 +8,7 @@ from warpforth.ops.flash_attention.backward_shapes import Launch, choose_splits,
 from warpforth.ops.flash_attention.call import Call
 from warpforth.ops.gemm.split_k import SplitK
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
-from warpforth.target import Feature, Target
+from warpforth.target import Target
 
 _CACHE_BYTES = 16 * 2**20  # of a GPU's L2 cache, for the tiles that the running blocks read
 # By an element's bytes, the most terms in a sum that is not compensated, and the terms from one carry to the next.
@@ -27,6 +27,8 @@ def launch(
     chosen: Launch,
     inputs: Mapping[str, Argument],
     results: Sequence[ArrayRef],
+    *,
+    rough_tanh: bool,
 ) -> None:
     """`results` are dq, dk and dv, of which the launch gives one or two."""
     (gradients, shape), (dq, dk, dv) = chosen, results
@@ -54,7 +56,7 @@ def launch(
         "BY-KEY": gradients.by_key,
         "GIVES-FEATURES": gradients.features,
         "GIVES-VALUES": gradients.values,
-        "ROUGH": Feature.TENSOR_CORES in target.features and call.q.dtype != dtypes.F32,
+        "ROUGH-TANH": rough_tanh,
         "LONG": is_long,
         "SPAN": _SPANS[call.q.itemsize] // shape.columns,
         "GROUPS": shape.groups,

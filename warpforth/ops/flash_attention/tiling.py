@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from warpforth.ir.block_tiles import BAND_ROWS, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, blocks_to_saturate, ceil_div, has_vector_warps
-from warpforth.ops.definition import Options
+from warpforth.ops.definition import Option, Options, flag, integer
 from warpforth.ops.flash_attention import tile_shapes
 from warpforth.ops.flash_attention.call import LENGTH_STEP
 from warpforth.ops.flash_attention.problem import Problem, padded
@@ -19,6 +19,14 @@ _SHORTEST_IN_F32_TILES = 256
 _MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
 # The keys from one carry to the next in block tiles, by an element's bytes. A result in halves hides more error.
 _SPANS = {4: 128, 2: 8192}
+
+# The options that choose the forward pass's kernel.
+TUNING_OPTIONS = {
+    "tensor_cores": Option(flag, may_be_none=True),
+    "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
+    "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
+    "kv_splits": Option(integer(1), may_be_none=True),
+}
 
 
 class Tiling(NamedTuple):

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 
 from warpforth.ops.flash_attention.backward import attention_backward, attention_packed_backward
+from warpforth.ops.flash_attention.call import SCORE_OPTIONS
+from warpforth.ops.flash_attention.tiling import TUNING_OPTIONS
 from warpforth.ops.gather.embedding_backward import embedding_backward
 from warpforth.ops.losses.cross_entropy import cross_entropy_backward
 from warpforth.ops.normalization.last_axis_backward import layer_norm_backward, rmsnorm_backward, softmax_backward
@@ -15,7 +17,7 @@ from warpforth.ops.rotary.rope import rope_backward
 from warpforth.runtime.views.view import type_name
 
 _Gradients = dict[str, Any]
-_SCORE_OPTIONS = ("causal", "window", "softcap", "scale")
+_ATTENTION_OPTIONS = (*SCORE_OPTIONS, *TUNING_OPTIONS)
 
 
 def _residual_add(call: SavedCall, gradient: Any) -> _Gradients:
@@ -62,12 +64,12 @@ def _cross_entropy(call: SavedCall, gradient: Any, _: None) -> _Gradients:
 
 
 def _attention(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
-    saved = call.named("q", "k", "v", "result", "lse", "mask", "kv_len", *_SCORE_OPTIONS)
+    saved = call.named("q", "k", "v", "result", "lse", "mask", "kv_len", *_ATTENTION_OPTIONS)
     return _named(["q", "k", "v"], attention_backward(_or_zeros(call, gradient), lse_gradient=lse_gradient, **saved))
 
 
 def _attention_packed(call: SavedCall, gradient: Any, lse_gradient: Any = None) -> _Gradients:
-    saved = call.named("q", "k", "v", "q_starts", "k_starts", "result", "lse", *_SCORE_OPTIONS)
+    saved = call.named("q", "k", "v", "q_starts", "k_starts", "result", "lse", *_ATTENTION_OPTIONS)
     found = attention_packed_backward(_or_zeros(call, gradient), lse_gradient=lse_gradient, **saved)
     return _named(["q", "k", "v"], found)
 
