@@ -2,6 +2,7 @@
 
 import functools
 import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from torch.utils import checkpoint
 import warpforth as wf
 from tests.pytorch.calls import NAMES, WITH_BACKWARD, assert_same, can_have_gradient, listed, sample, with_gradients
 from warpforth import ops
+from warpforth.ops.pytorch import products
 
 pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:`torch.jit.:DeprecationWarning")]
 
@@ -257,7 +259,10 @@ def test_a_function_gives_an_operation_its_derivatives():
         assert forward_ad.unpack_dual(doubled).tangent.tolist() == [6] * 4
 
 
-def test_the_gradient_of_a_wider_product_is_not_rounded_to_its_operands_type():
-    a, b = (torch.randn(shape).half().requires_grad_() for shape in ((3, 16), (16, 5)))
-    (ops.matmul(a, b, out_dtype=torch.float32, scale=1e-6) * 1e6).sum().backward()
-    torch.testing.assert_close(a.grad, b.detach().double().sum(1).expand(3, 16).half())
+@pytest.mark.parametrize(("dtype", "factors"), [(torch.float16, torch.float32), (torch.bfloat16, torch.bfloat16)])
+def test_the_gradient_of_a_wider_product_is_rounded_only_to_a_type_with_its_range(dtype, factors):
+    a, b = (torch.randn(shape).to(dtype).requires_grad_() for shape in ((3, 16), (16, 5)))
+    with mock.patch.object(products, "matmul", wraps=ops.matmul) as matmul:
+        (ops.matmul(a, b, out_dtype=torch.float32, scale=2**-20) * 2**20).sum().backward()
+    torch.testing.assert_close(a.grad, b.detach().double().sum(1).expand(3, 16).to(dtype))
+    assert {each.dtype for call in matmul.call_args_list for each in call.args} == {factors}

@@ -18,9 +18,10 @@ def matmul_gradients(call: SavedCall, gradient: Any) -> dict[str, Any]:
     a_rank, b_rank = (
         len(call.wanted[name].shape) if each is None else each.ndim for name, each in (("a", a), ("b", b))
     )
-    multiply = functools.partial(
-        _multiply_mixed, dtype=next(iter(call.wanted.values())).dtype, **call.named("scale", "tf32")
-    )
+    dtype = next(iter(call.wanted.values())).dtype
+    multiply = functools.partial(_multiply_mixed, dtype=dtype, **call.named("scale", "tf32"))
+    if dtype == torch.bfloat16:  # which keeps the products on tensor cores. In f16 a wider gradient could overflow
+        gradient = gradient.to(dtype)
     # A vector is a matrix of one row or one column, whose axis the result lacks.
     gradient = gradient.unsqueeze(-1) if b_rank == 1 else gradient
     gradient = gradient.unsqueeze(-2) if a_rank == 1 else gradient
