@@ -1,5 +1,7 @@
 """The ops inside `torch.compile`."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -89,6 +91,26 @@ def test_options_of_every_kind_are_in_the_graph(options):
 
     q = [torch.rand(1, 2, 5, 8, requires_grad=True)]
     assert_same(with_gradients(compiled(attend, dynamic=True), q), with_gradients(attend, q))
+
+
+def test_numpys_integers_are_read_by_each_call(one_graph):
+    def loss(q, number):
+        attended = ops.attention(q, q, q, causal=True, window=number, kv_splits=number)
+        return ops.cross_entropy(attended[0, 0], torch.arange(5), number)
+
+    q, graph = [torch.rand(1, 1, 5, 8, requires_grad=True)], compiled(loss)
+    for number in (2, 3):
+        found = with_gradients(functools.partial(graph, number=np.int64(number)), q)
+        assert_same(found, with_gradients(functools.partial(loss, number=number), q))
+
+
+def test_an_argument_that_ends_the_graph_is_explained():
+    def total(x, axis):
+        return ops.reduce(x, "sum", axis) + 1
+
+    with pytest.raises(torch._dynamo.exc.Unsupported, match=r"ops\.reduce cannot be part of a graph .* an axis"):
+        compiled(total)(torch.ones(2, 3), np.int64(1))
+    assert compiled(total, fullgraph=False)(torch.ones(2, 3), np.int64(1)).tolist() == [4, 4]
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])

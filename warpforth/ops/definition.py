@@ -34,6 +34,8 @@ class Option(NamedTuple):
     # function sees `classify(value)`, or without `classify` only True. None stays None.
     is_scalar: bool = False
     classify: Callable[[Any], Hashable] | None = None
+    # Whether a trace may do without its value, as it must if that is in a tensor. It always may for a run-time scalar.
+    decides_no_shape: bool = False
 
 
 @dataclass(frozen=True, eq=False, slots=True)

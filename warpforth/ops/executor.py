@@ -121,7 +121,7 @@ def checked_options(op: Op, options: Mapping[str, Any]) -> tuple[dict[str, Hasha
     planned: dict[str, Hashable] = {}
     scalars: dict[str, Any] = {}
     for name, value in options.items():
-        check, may_be_none, is_scalar, classify = op.options[name]
+        check, may_be_none, is_scalar, classify, _ = op.options[name]
         if value is not None or not may_be_none:
             value = check(name, value)
             if is_scalar:

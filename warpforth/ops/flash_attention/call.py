@@ -211,7 +211,7 @@ def _cap(name: str, value: object) -> float:
 # The options that `checked_packed_call` reads, and the one more that `checked_call` does.
 SCORE_OPTIONS = {
     "causal": Option(flag),
-    "window": Option(_window, may_be_none=True),
+    "window": Option(_window, may_be_none=True, decides_no_shape=True),
     "softcap": Option(_cap, may_be_none=True, is_scalar=True),
     "scale": Option(number(), may_be_none=True, is_scalar=True),
 }

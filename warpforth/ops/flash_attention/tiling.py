@@ -23,9 +23,9 @@ _SPANS = {4: 128, 2: 8192}
 # The options that choose the forward pass's kernel.
 TUNING_OPTIONS = {
     "tensor_cores": Option(flag, may_be_none=True),
-    "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-    "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True),
-    "kv_splits": Option(integer(1), may_be_none=True),
+    "tile_q": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True, decides_no_shape=True),
+    "tile_kv": Option(integer(TILE_STEP, LARGEST_TILE), may_be_none=True, decides_no_shape=True),
+    "kv_splits": Option(integer(1), may_be_none=True, decides_no_shape=True),
 }
 
 

@@ -105,7 +105,7 @@ def _layout(target: Target, rows: Rows, *arrays: ArrayRef) -> RowLayout:
     return chunk_layout(target, rows, span, *arrays, items=items, most_threads=BLOCK_THREADS, segments=segments)
 
 
-_OPTIONS = {"ignore_index": Option(integer(dtypes.CELL_MIN, dtypes.CELL_MAX))}
+_OPTIONS = {"ignore_index": Option(integer(dtypes.CELL_MIN, dtypes.CELL_MAX), decides_no_shape=True)}
 
 CROSS_ENTROPY = Op("cross_entropy", plan_cross_entropy, ("logits", "targets"), _OPTIONS, has_more_results=True)
 CROSS_ENTROPY_BACKWARD = Op(

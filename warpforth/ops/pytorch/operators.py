@@ -77,8 +77,10 @@ class _Operator:
 
     def _fake(self, *arguments: Any) -> Any:
         inputs, options, _ = schemas.call_for(self._params, arguments)
-        # A tensor's value is not known yet, and decides no shape. Every such option may be 1.
-        options = {name: 1 if isinstance(value, torch.Tensor) else value for name, value in options.items()}
+        for name, value in options.items():
+            if isinstance(value, torch.Tensor):  # whose value is not known yet, and decides no shape
+                option = self._op.options[name]
+                options[name] = None if option.may_be_none and not option.is_scalar else 1
         results = result_shapes.empty_results(self._op, inputs, options)
         return results if self._op.has_more_results else results[0]
 

@@ -15,6 +15,10 @@ from warpforth.runtime.untraced import untraced
 from warpforth.runtime.views import tensors
 
 _core = torch._C
+_NOT_IN_GRAPH = (
+    "cannot be part of a graph with these arguments. Its arrays must be tensors and its options valid, "
+    "and a flag, an axis, a stride or a padding must be Python's own value, not NumPy's or a tensor"
+)
 
 # The compiler traces `execute` as part of its caller. After a graph break it must leave that frame, and all that it
 # calls, alone: it would compile them anew for each op.
@@ -50,6 +54,7 @@ def call_in_compiler(
         arguments = _operator_arguments(op, inputs, options, out, device)
         if arguments is not None:
             return _call_operator(op, arguments, out)
+        torch._dynamo.graph_break(msg=f"warpforth.ops.{op.name} {_NOT_IN_GRAPH}")
     return _call_between_graphs(op, inputs, options, out, device)
 
 

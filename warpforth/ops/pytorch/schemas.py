@@ -46,7 +46,7 @@ def params_of(op: Op) -> list[Param]:
         identifier, (type, length) = _identifier(name), _schema_type(option)
         own = f"{identifier}_value" if name in op.inputs else identifier
         params.append(Param(_OPTION, name, own, type, length, defaults.get(name)))
-        if option.is_scalar or type == "Scalar":
+        if option.is_scalar or option.decides_no_shape or type == "Scalar":
             as_tensors.append(Param(_TENSOR_OPTION, name, f"{identifier}_tensor", "Tensor"))
     return params + as_tensors
 
