@@ -266,3 +266,33 @@ def test_the_gradient_of_a_wider_product_is_rounded_only_to_a_type_with_its_rang
         (ops.matmul(a, b, out_dtype=torch.float32, scale=2**-20) * 2**20).sum().backward()
     torch.testing.assert_close(a.grad, b.detach().double().sum(1).expand(3, 16).to(dtype))
     assert {each.dtype for call in matmul.call_args_list for each in call.args} == {factors}
+
+
+@pytest.mark.parametrize("name", WITH_BACKWARD)
+def test_a_batch_of_gradients_gives_those_of_each(name):
+    function, tensors = sample(name, requires_grad=True)
+    results, wanted = listed(function(*tensors)), [each for each in tensors if each.requires_grad]
+    gradients = [torch.randn(2, *each.shape, dtype=each.dtype) for each in results]
+    backward = functools.partial(torch.autograd.grad, results, wanted, retain_graph=True)
+    found = backward(gradients, is_grads_batched=True)
+    for n in range(2):
+        assert_same([each[n] for each in found], list(backward([each[n] for each in gradients])))
+
+
+def test_a_vectorized_jacobian_and_hessian_are_right():
+    x, functional = torch.randn(3, 3), torch.autograd.functional
+    expected = functional.jacobian(lambda x: x.softmax(-1), x)
+    torch.testing.assert_close(functional.jacobian(ops.softmax, x, vectorize=True), expected)
+    expected = functional.hessian(lambda x: (x @ x).square().sum(), x)
+    torch.testing.assert_close(
+        functional.hessian(lambda x: ops.matmul(x, x).square().sum(), x, vectorize=True), expected
+    )
+
+
+def test_a_sparse_gradient_is_taken():
+    x, rows = torch.randn(5, 4, requires_grad=True), torch.tensor([3, 1, 3])
+    found, expected = (
+        torch.autograd.grad(torch.nn.functional.embedding(rows, table, sparse=is_sparse).square().sum(), x)
+        for table, is_sparse in ((ops.softmax(x), True), (x.softmax(-1), False))
+    )
+    torch.testing.assert_close(found, expected)

@@ -14,6 +14,7 @@ from warpforth.ops.plan import OUT, BadArgumentError
 from warpforth.ops.pytorch import missing_gradients
 from warpforth.ops.pytorch.derivatives import DERIVATIVES
 from warpforth.ops.pytorch.saved_call import Layout, SavedCall
+from warpforth.ops.pytorch.unusual_gradients import backward_of_any
 from warpforth.runtime.arrays.device_array import to_device
 from warpforth.runtime.describing import describe
 from warpforth.runtime.devices import DeviceName
@@ -137,6 +138,9 @@ def _backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
     wanted = dict(zip(layouts, map(Layout._make, layouts.values()), strict=True))
     if refusal:
         return None, *missing_gradients.refuse(refusal, gradients, wanted.values())
-    values = dict(zip(names, context.saved_tensors, strict=True), **others)
-    found = derivative.backward(SavedCall(values, wanted, device), *gradients)
-    return None, *map(found.__getitem__, wanted)
+    saved = SavedCall(dict(zip(names, context.saved_tensors, strict=True), **others), wanted, device)
+
+    def backward(*dense: Any) -> list[Any]:
+        return [*map(derivative.backward(saved, *dense).__getitem__, wanted)]
+
+    return None, *backward_of_any(backward, gradients)
