@@ -82,7 +82,7 @@ def test_a_long_row(operation):
 
 
 def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
-    monkeypatch.setattr(row_chunks, "_MOST_UNCARRIED_STEPS", 0)
+    monkeypatch.setattr(row_chunks, "_MOST_UNCOMPENSATED_STEPS", 0)
     args = random(5, 100), *test_last_axis.columns(ops.layer_norm, 100)
     assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_last_axis.reference(ops.layer_norm, *args))
 
@@ -103,7 +103,7 @@ def test_attention_over_many_keys(path):
 
 
 def test_carried_sums_in_splits_of_which_some_are_empty(device, monkeypatch):
-    monkeypatch.setattr(decoding, "_MOST_UNCARRIED", 0)
+    monkeypatch.setattr(decoding, "_MOST_UNCOMPENSATED", 0)
     q, k, v = test_attention.inputs(2, 1, 2, 40, 4, np.float32)
     actual = ops.attention(q, k, v, causal=True, kv_splits=3, device=device)
     assert_close(actual, test_attention.reference(q, k, v, causal=True))

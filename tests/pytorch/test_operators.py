@@ -1,5 +1,6 @@
 """The operators in `torch.ops.warpforth`, and the tensors, modes and transforms that reach an op through them."""
 
+import inspect
 import io
 
 import numpy as np
@@ -160,3 +161,7 @@ def test_an_operator_has_its_functions_defaults():
 
 def test_vmap_takes_an_empty_batch():
     assert torch.vmap(ops.softmax)(torch.randn(0, 4)).shape == (0, 4)
+
+
+def test_each_op_has_the_function_that_gives_its_operator_the_defaults():
+    assert [name for name, op in DEFINED.items() if not hasattr(inspect.getmodule(op.plan), name)] == []

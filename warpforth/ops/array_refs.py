@@ -42,6 +42,11 @@ class ArrayRef(NamedTuple):
         """Whether the elements along its last axis are adjacent."""
         return self.strides is None or self.shape[-1] == 1 or self.strides[-1] == size_of(self.dtype)
 
+    def is_broadcast(self, first_axis: int = 0) -> bool:
+        """Whether it repeats its elements along any axis from this one on."""
+        pairs = zip(self.shape[first_axis:], self.steps[first_axis:], strict=True)
+        return any(extent > 1 and not step for extent, step in pairs)
+
     @property
     def stride_alignment(self) -> int:
         """The `alignment` that is also kept by each step of a strided array, along any axis but the last."""

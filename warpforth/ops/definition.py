@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpforth import dtypes, limits
-from warpforth.ops.plan import BadArgumentError, Operand, OpPlan
+from warpforth.dtypes import DType
+from warpforth.ops.plan import FLOATS, BadArgumentError, Operand, OpPlan
+from warpforth.runtime.views.view import type_name
 from warpforth.target import Target
 
 Operands = Mapping[str, Operand]  # by argument, with the caller's `out` if there is one
@@ -77,6 +79,22 @@ def choice(names: Collection[str], wanted: str) -> Check:
         return value
 
     return check
+
+
+def element_type(types: Collection[DType], wanted: str) -> Check:
+    """The check for one of `types`, as NumPy, PyTorch or a kernel has or names it. It gives NumPy's name."""
+    names = {name: each.numpy_name for name, each in dtypes.ELEMENTS.items() if each in types}
+    names |= {each.numpy_name: each.numpy_name for each in types}
+
+    def check(name: str, value: object) -> str:
+        if (found := names.get(type_name(value))) is None:
+            raise BadArgumentError.expecting(name, wanted, value)
+        return found
+
+    return check
+
+
+float_type = element_type(FLOATS, "float32, float16 or bfloat16")
 
 
 def number(least: float = -math.inf) -> Check:

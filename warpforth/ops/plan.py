@@ -17,6 +17,8 @@ from warpforth.text import one_of
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
 # Those that load as their own values, which the flags of bool and the upper half of u64 do not.
 INTEGERS = (dtypes.I8, dtypes.U8, dtypes.I16, dtypes.U16, dtypes.I32, dtypes.U32, dtypes.I64)
+FLOATS_BY_NAME = {each.numpy_name: each for each in FLOATS}
+AT_LEAST_1D = range(1, 65)  # the ranks, up to NumPy's limit
 OUT, ERRORS = "out", "errors"  # the names of two arrays that are not inputs
 COPY = "../runtime/arrays/copy-strided"  # the kernel
 
@@ -147,6 +149,10 @@ class PlanBuilder:
     def contiguous(self, array: ArrayRef, alignment: int = 1) -> ArrayRef:
         """An input, or a view of one, or else a copy if that is not contiguous and aligned to `alignment` bytes."""
         return array if array.strides is None and array.alignment >= alignment else self.copied(array)
+
+    def with_unit_stride(self, array: ArrayRef) -> ArrayRef:
+        """An input, or a copy if its rows are scattered, for a kernel that would gather each of them several times."""
+        return array if array.has_unit_stride else self.copied(array)
 
     def copied(self, array: ArrayRef) -> ArrayRef:
         """A contiguous copy of an array as it is at this point of the plan."""

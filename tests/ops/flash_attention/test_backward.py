@@ -202,7 +202,7 @@ def test_the_largest_tiles(device):
 @on("cpu", "sm_90")
 def test_split_and_carried_sums(device, monkeypatch):
     monkeypatch.setattr(backward_shapes, "_FEWEST_TERMS_IN_A_SPLIT", 100)
-    monkeypatch.setattr(backward_tiles, "_MOST_UNCARRIED", {2: 0})
+    monkeypatch.setattr(backward_tiles, "_MOST_UNCOMPENSATED", {2: 0})
     monkeypatch.setattr(backward_tiles, "_SPANS", {2: 128})
     with planning_for(devices.choose(device).target._replace(multiprocessors=132)) as plans:
         check_packed(device, 5)

@@ -90,8 +90,8 @@ def test_the_largest_tiles(call, device, features, causal):
 @pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("splits", [pytest.param(1, marks=pytest.mark.sweep), 4])
 def test_carried_sums(call, splits, monkeypatch):
-    monkeypatch.setattr(tiling, "_MOST_UNCARRIED", 0)
-    monkeypatch.setattr(tiling, "_MOST_UNCARRIED_IN_TILES", 0)
+    monkeypatch.setattr(tiling, "_MOST_UNCOMPENSATED", 0)
+    monkeypatch.setattr(tiling, "_MOST_UNCOMPENSATED_IN_TILES", 0)
     monkeypatch.setattr(tiling, "_SPANS", {2: 64})
     check(call, *inputs(1, 1, 140, 170, 24, np.float16), **SMALL_TILES | {"kv_splits": splits})
 

@@ -4,9 +4,9 @@
 \! const PACK 1
 \! const WIDTH 1
 \! const FITS FALSE
-\! const SURE 0
+\! const INSIDE 0
 \! const LONG FALSE
-\! include "row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG
+\! include "row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG
 
 -3.4028234e38 CONSTANT LOWEST  \ the first top. It is finite, so that -inf less the top is never a NaN
 

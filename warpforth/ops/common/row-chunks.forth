@@ -7,7 +7,7 @@
 \! const PACK 1 -- how many of a thread's items are adjacent in memory
 \! const WIDTH 1 -- the elements in one load or store
 \! const FITS FALSE -- whether a row is one chunk
-\! const SURE 0 -- how many of each thread's items are then sure to lie within a row. If any, no group lacks one
+\! const INSIDE 0 -- how many of a thread's items then always lie within a row. If any, every group has a row
 \! const LONG FALSE -- whether its sums are long enough to need compensation
 
 : CHUNK ( -- n )  BDIM-X ITEMS * ;
@@ -15,7 +15,7 @@
 \ This group's row and its count, where the block's groups take the rows from `first` on.
 : GROUP-ROW { first rows length -- row count }
   first TID-Y + { row }
-  row rows <  BDIM-Y 1 =  OR  SURE OR IF  row length  ELSE  first 0  THEN
+  row rows <  BDIM-Y 1 =  OR  INSIDE OR IF  row length  ELSE  first 0  THEN
 ;
 
 \ The limit of a loop over a row's chunks. If it is constant, no loop is left.
@@ -38,7 +38,7 @@
 ;
 
 \ Whether the thread's item lies among a chunk's first `count` elements. A pack lies all within a row or all past it.
-: WITHIN-ROW { slot count -- flag }  slot SURE <  slot slot PACK MOD -  PACK SLOT>COLUMN count <  OR ;
+: WITHIN-ROW { slot count -- flag }  slot INSIDE <  slot slot PACK MOD -  PACK SLOT>COLUMN count <  OR ;
 
 : load-within { from count held filler is-whole -- }
   ITEMS 0 UNROLL DO

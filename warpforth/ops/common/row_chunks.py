@@ -5,26 +5,20 @@ from collections.abc import Mapping
 from warpforth import limits
 from warpforth.ops.common.strided_rows import Rows
 from warpforth.ops.common.thread_groups import RowLayout, reduction_layout
-from warpforth.ops.plan import Argument, ArrayRef, BadArgumentError, Defines, PlanBuilder
+from warpforth.ops.plan import AT_LEAST_1D, Argument, ArrayRef, BadArgumentError, Defines, PlanBuilder
 from warpforth.target import Target
 
-MOST_LAG = 63  # that `LAG` gives
-_RANKS = range(1, 65)
-_MOST_UNCARRIED_STEPS = 256  # of one thread along a row
-_SURE_STEP = 8  # a multiple of any pack, which keeps the variants few
+MOST_LAG = 63  # the columns by which `LAG` may start a row's chunks early, to align their stores
+_MOST_UNCOMPENSATED_STEPS = 256  # of one thread along a row
+_INSIDE_STEP = 8  # a multiple of any pack, which keeps the variants few
 
 
 def row_input(plan: PlanBuilder, name: str) -> ArrayRef:
     """Takes an input of floats whose rows lie along its last axis, with any strides."""
-    array = plan.strided_input(name, ranks=_RANKS)
+    array = plan.strided_input(name, ranks=AT_LEAST_1D)
     if (length := array.shape[-1]) > limits.DIMENSION:
         raise BadArgumentError(name, f"has rows of {length:,} elements, and the most is {limits.DIMENSION:,}")
     return array
-
-
-def with_unit_stride(plan: PlanBuilder, array: ArrayRef) -> ArrayRef:
-    """An input, or a copy if its rows are scattered, since each pass over them would gather them again."""
-    return array if array.has_unit_stride else plan.copied(array)
 
 
 def chunk_layout(
@@ -35,9 +29,14 @@ def chunk_layout(
         target, rows.rows, rows.length, *arrays, most_threads=most_threads, segments=segments, items=items
     )
     (size, groups), fits = layout.block, span <= layout.chunk
-    is_sure = fits and segments == 1 and size >= limits.WARP and rows.rows % groups == 0
-    sure = span // (size * _SURE_STEP) * _SURE_STEP if is_sure else 0
-    sizes = {"FITS": fits, "SURE": sure, "LONG": span > _MOST_UNCARRIED_STEPS * layout.chunk, "AXES": rows.axes}
+    are_groups_full = fits and segments == 1 and size >= limits.WARP and rows.rows % groups == 0
+    inside = span // (size * _INSIDE_STEP) * _INSIDE_STEP if are_groups_full else 0
+    sizes = {
+        "FITS": fits,
+        "INSIDE": inside,
+        "LONG": span > _MOST_UNCOMPENSATED_STEPS * layout.chunk,
+        "AXES": rows.axes,
+    }
     return layout._replace(defines=layout.defines | sizes)
 
 

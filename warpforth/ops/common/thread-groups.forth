@@ -71,11 +71,3 @@
     THEN
   width +LOOP
 ;
-
-\ Stores the thread's items that lie in the first `count` elements of a chunk, `width` at once.
-: ITEMS! { held chunk count items pack width -- }
-  items 0 UNROLL DO
-    I pack SLOT>COLUMN { place }
-    place count < IF  held I []+  chunk place []+  width move-pack  THEN
-  width +LOOP
-;

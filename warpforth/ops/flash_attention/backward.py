@@ -151,9 +151,7 @@ def _forward(plan: PlanBuilder, operands: Operands, call: Call) -> _Forward:
         shape = call.q.shape[:3]
         return take(name, dtypes.F32, shape[1:] if call.q_starts else shape).broadcast_to(shape)
 
-    # Many blocks read each row of the gradient, so one copy costs less than their gathering its elements.
-    gradient = rows("gradient")
-    gradient = gradient if gradient.has_unit_stride else plan.copied(gradient)
+    gradient = plan.with_unit_stride(rows("gradient"))
     lse_gradient = numbers("lse_gradient") if "lse_gradient" in operands else None
     return _Forward(rows("result"), gradient, numbers("lse"), lse_gradient)
 

@@ -12,7 +12,7 @@ from warpforth.target import Target
 
 _CACHE_BYTES = 16 * 2**20  # of a GPU's L2 cache, for the tiles that the running blocks read
 # By an element's bytes, the most terms in a sum that is not compensated, and the terms from one carry to the next.
-_MOST_UNCARRIED, _SPANS = {4: 8192, 2: 131_072}, {4: 512, 2: 8192}
+_MOST_UNCOMPENSATED, _SPANS = {4: 8192, 2: 131_072}, {4: 512, 2: 8192}
 
 
 def defines_of(call: Call) -> dict[str, int | str]:
@@ -39,7 +39,7 @@ def launch(
     batch, heads, tokens, _ = (call.k if gradients.by_key else call.q).shape
     work = work_of(call, gradients, shape.rows)
     splits = choose_splits(target, call, work)
-    is_long = work.terms > splits * _MOST_UNCARRIED[call.q.itemsize]
+    is_long = work.terms > splits * _MOST_UNCOMPENSATED[call.q.itemsize]
     has_parts = splits > 1 or (is_long and call.q.dtype != dtypes.F32)
     parts = {
         name: plan.scratch((splits, *each.shape), dtypes.F32) if has_parts else each.reshaped(1, *each.shape)

@@ -99,7 +99,7 @@ def checked_call(plan: PlanBuilder, operands: Operands, options: Options) -> Cal
     else:
         require_shape(k, (batch, *k.shape[1:]), "to match `q`")
         capacity, holder = k.shape[2], "`k`"
-        k, v = _with_unit_stride(plan, k), _with_unit_stride(plan, v)
+        k, v = plan.with_unit_stride(k), plan.with_unit_stride(v)
     lengths = _lengths(plan, batch) if "kv_len" in operands else None
     is_length_scalar = options["kv_len"] is not None
     mask = plan.strided_input("mask", _MASK_TYPES) if "mask" in operands else None
@@ -109,7 +109,7 @@ def checked_call(plan: PlanBuilder, operands: Operands, options: Options) -> Cal
             capacity, holder = mask.shape[-1], "`mask`"
         plan.require_below("kv_len", capacity + 1, f"{holder} has room for {capacity:,} keys")
     mask = mask and _broadcast(mask, (*q.shape[:3], capacity))
-    call = _call(_with_unit_stride(plan, q), k, v, capacity, options)
+    call = _call(plan.with_unit_stride(q), k, v, capacity, options)
     if is_length_scalar:
         call = call._replace(length=ScalarRef("kv_len"), keys=min(options["kv_len"], capacity))
     return call._replace(lengths=lengths, mask=mask if capacity else None, table=table)
@@ -117,7 +117,7 @@ def checked_call(plan: PlanBuilder, operands: Operands, options: Options) -> Cal
 
 def checked_packed_call(plan: PlanBuilder, options: Options) -> Call:
     """Takes `q`, `k`, `v`, `q_starts` and `k_starts`. It declares no result."""
-    q, k, v = (as_batch_of_one(_with_unit_stride(plan, each)) for each in _inputs(plan, rank=3))
+    q, k, v = (as_batch_of_one(plan.with_unit_stride(each)) for each in _inputs(plan, rank=3))
     q_starts = plan.input("q_starts", INTEGERS, [1])
     if not q_starts.length:
         raise BadArgumentError("q_starts", "is empty, but needs the start of each sequence and the end of the last")
@@ -143,11 +143,6 @@ def _inputs(plan: PlanBuilder, rank: int) -> tuple[ArrayRef, ArrayRef, ArrayRef]
         if (features := each.shape[-1]) > MOST_FEATURES:
             raise BadArgumentError(each.name, f"has heads of {features:,} features, and the most is {MOST_FEATURES}")
     return q, k, v
-
-
-def _with_unit_stride(plan: PlanBuilder, array: ArrayRef) -> ArrayRef:
-    """Many blocks read each row, so one copy costs less than their gathering its elements."""
-    return array if array.has_unit_stride else plan.copied(array)
 
 
 def _call(q: ArrayRef, k: ArrayRef, v: ArrayRef, capacity: int, options: Options) -> Call:

@@ -22,7 +22,7 @@ _TILE = 16  # the side of a warp's tile
 _MOST_SCALAR_ROWS, _MOST_SCALAR_HEIGHT = 8, 4  # of a KV head, and of a block
 _WARPS, _STAGES = 4, 2
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
-_MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
+_MOST_UNCOMPENSATED, _MOST_UNCOMPENSATED_IN_TILES = 8192, 131_072
 _FEWEST_KEYS, _ENOUGH_KEYS = 128, 1024  # in a split: to be worth a block, and to hide that block's start and end
 _BUSY_SHARE = 0.9  # of the multiprocessors, over all the waves
 _MOST_RAGGED_SPLITS, _RAGGED_WAVES = 16, 32
@@ -55,10 +55,8 @@ def launch(
     kernel = _in_tiles(target, call) if is_tiled else _in_scalars(target, call)
     splits = _Splits(min(asked, MOST_SPLITS)) if (asked := options["kv_splits"]) else _splits(target, call, kernel)
     defines = {**call.defines, **kernel.defines, "HEIGHT": kernel.height}
-    if call.table:
-        defines["PAGE-SIZE"] = max(call.k.shape[2], 1)
     if not is_tiled:
-        defines["LONG"] = _keys_read(call) > splits.number * _MOST_UNCARRIED
+        defines["LONG"] = _keys_read(call) > splits.number * _MOST_UNCOMPENSATED
     arguments = {"QUERIES": call.q, "KEYS": call.k, "VALUES": call.v, **call.arguments}
     arguments["FEWEST-KEYS"] = splits.fewest_keys
     if splits.number == 1:
@@ -92,7 +90,7 @@ def _suits_tiles(target: Target, call: Call, options: Options) -> bool:
     has_tensor_cores = Feature.TENSOR_CORES in target.features and options["tensor_cores"] is not False
     has_whole_tiles = call.k.shape[3] % _TILE == call.v.shape[3] % _TILE == 0
     has_aligned_halves = call.q.dtype in dtypes.HALVES and _width(call) * call.q.itemsize == limits.WIDEST_ACCESS
-    is_short = _keys_read(call) <= min(options["kv_splits"] or MOST_SPLITS, MOST_SPLITS) * _MOST_UNCARRIED_IN_TILES
+    is_short = _keys_read(call) <= min(options["kv_splits"] or MOST_SPLITS, MOST_SPLITS) * _MOST_UNCOMPENSATED_IN_TILES
     return has_tensor_cores and has_whole_tiles and has_aligned_halves and is_short
 
 
@@ -126,5 +124,5 @@ def _splits(target: Target, call: Call, kernel: _Kernel) -> _Splits:
         # Only the kernel sees the lengths, so there are splits enough for one sequence that is far the longest.
         number = max(number, min(ceil_div(_RAGGED_WAVES * wave, blocks), _MOST_RAGGED_SPLITS))
         fewest_keys = min(max(power_of_two(4 * blocks), _FEWEST_KEYS), _ENOUGH_KEYS)
-    number = max(min(number, ceil_div(keys, fewest_keys)), ceil_div(keys, _MOST_UNCARRIED_IN_TILES), 1)
+    number = max(min(number, ceil_div(keys, fewest_keys)), ceil_div(keys, _MOST_UNCOMPENSATED_IN_TILES), 1)
     return _Splits(min(number, MOST_SPLITS), fewest_keys)

@@ -50,7 +50,7 @@ def launch(
         "OUT": parts,
         "LOG-WEIGHTS": log_weights,
     }
-    is_long = min(call.keys, call.window or call.keys) > splits * tiling.most_uncarried
+    is_long = min(call.keys, call.window or call.keys) > splits * tiling.most_uncompensated
     if tiling.kernel != IN_BLOCK_TILES:
         defines["LONG"] = is_long
     elif is_long:

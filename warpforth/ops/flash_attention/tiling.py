@@ -16,7 +16,7 @@ MOST_SPLITS = 1024
 IN_BLOCK_TILES = "flash_attention/attention-tiles"
 _SHORTEST_IN_F32_TILES = 256
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
-_MOST_UNCARRIED, _MOST_UNCARRIED_IN_TILES = 8192, 131_072
+_MOST_UNCOMPENSATED, _MOST_UNCOMPENSATED_IN_TILES = 8192, 131_072
 # The keys from one carry to the next in block tiles, by an element's bytes. A result in halves hides more error.
 _SPANS = {4: 128, 2: 8192}
 
@@ -33,7 +33,7 @@ class Tiling(NamedTuple):
     kernel: str
     block_rows: int
     defines: dict[str, int]
-    most_uncarried: int  # keys in a split
+    most_uncompensated: int  # keys in a split
     stages_mask: bool = False
 
 
@@ -81,7 +81,7 @@ def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int
     if (shape := tile_shapes.largest(target, problem, most_groups, tile_kv or most_keys)) is None:
         return None
     uses_tensor_cores = Feature.TENSOR_CORES in target.features and problem.element_bytes == 2
-    most_uncarried = _MOST_UNCARRIED_IN_TILES if uses_tensor_cores else _MOST_UNCARRIED
+    most_uncompensated = _MOST_UNCOMPENSATED_IN_TILES if uses_tensor_cores else _MOST_UNCOMPENSATED
     defines = {
         "GROUPS": shape.groups,
         "TILE-KV": shape.keys,
@@ -93,7 +93,7 @@ def _for_block_tiles(target: Target, problem: Problem, tile_q: int, tile_kv: int
         "SPAN": _SPANS[problem.element_bytes] // shape.keys,
         "ROUGH-TANH": uses_tensor_cores,
     }
-    return Tiling(IN_BLOCK_TILES, shape.rows, defines, most_uncarried, stages_mask=problem.staged_mask_bytes > 0)
+    return Tiling(IN_BLOCK_TILES, shape.rows, defines, most_uncompensated, stages_mask=problem.staged_mask_bytes > 0)
 
 
 def _rows_of_a_load(problem: Problem, tile_kv: int) -> int:
@@ -115,7 +115,7 @@ def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) ->
     tile_q = tile_q or min(padded(problem.rows), default)
     tile_q, tile_kv = _shrunk_to_fit(target, tile_q, tile_kv or default, shared_bytes)
     defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "WIDTH": min(problem.width, 4)}
-    return Tiling("flash_attention/attention-scalar", tile_q, defines, _MOST_UNCARRIED)
+    return Tiling("flash_attention/attention-scalar", tile_q, defines, _MOST_UNCOMPENSATED)
 
 
 def _shrunk_to_fit(

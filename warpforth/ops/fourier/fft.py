@@ -8,7 +8,7 @@ from warpforth.ops.common.sizing import has_vector_warps
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
+from warpforth.ops.plan import AT_LEAST_1D, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -32,7 +32,7 @@ def fft(x: Any, inverse: bool = False, *, out: Any = None, device: DeviceName = 
 
 def plan_fft(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.strided_input("x", _COMPONENT_TYPES, range(1, 65))
+    x = plan.strided_input("x", _COMPONENT_TYPES, AT_LEAST_1D)
     length = x.shape[-1]
     if length.bit_count() != 1 or length > _LONGEST:
         raise BadArgumentError("x", f"has a last axis of {length:,}, but needs a power of two from 1 to {_LONGEST:,}")

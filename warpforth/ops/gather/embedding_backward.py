@@ -6,14 +6,22 @@ from typing import Any
 from warpforth import dtypes, limits
 from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
-from warpforth.ops.definition import Op, Operands, Option, Options, choice, integer
+from warpforth.ops.definition import Op, Operands, Option, Options, float_type, integer
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import (
+    FLOATS,
+    FLOATS_BY_NAME,
+    INTEGERS,
+    ArrayRef,
+    BadArgumentError,
+    Defines,
+    OpPlan,
+    PlanBuilder,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
-from warpforth.text import one_of
 
-_TYPES = {each.numpy_name: each for each in FLOATS}
 _DIGIT_BITS = 9
 _KEYS_IN_A_TILE = 2048
 _MOST_TILES = 128  # since each tile reads the counts of all
@@ -37,7 +45,7 @@ def plan_embedding_backward(target: Target, operands: Operands, options: Options
     indices = plan.input("indices", INTEGERS)
     rows, width = options["rows"], gradient.shape[-1] if gradient.shape else 1
     require_shape(gradient, (*indices.shape, width), "with a row for each of `indices`")
-    result = plan.output((rows, width), _TYPES[options["dtype"]])
+    result = plan.output((rows, width), FLOATS_BY_NAME[options["dtype"]])
     if (count := indices.length) > limits.DIMENSION:
         raise BadArgumentError("indices", f"has {count:,} elements, but at most {limits.DIMENSION:,} are supported")
     plan.require_below("indices", rows, f"the table has {rows:,} rows")
@@ -120,5 +128,5 @@ EMBEDDING_BACKWARD = Op(
     "embedding_backward",
     plan_embedding_backward,
     ("gradient", "indices"),
-    {"rows": Option(integer(0)), "dtype": Option(choice(_TYPES, one_of(list(_TYPES))))},
+    {"rows": Option(integer(0)), "dtype": Option(float_type)},
 )

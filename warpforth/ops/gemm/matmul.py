@@ -5,20 +5,26 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.dtypes import DType
 from warpforth.ops.array_refs import broadcast_shape
-from warpforth.ops.definition import Op, Operands, Option, Options, flag, forth_text, number
+from warpforth.ops.definition import Op, Operands, Option, Options, element_type, flag, forth_text, number
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.finishing import Finishing
 from warpforth.ops.gemm.product import add_product
 from warpforth.ops.gemm.split_k import sum_type
-from warpforth.ops.plan import FLOATS, ArrayRef, BadArgumentError, OpPlan, PlanBuilder, ScalarRef, require_shape
+from warpforth.ops.plan import (
+    AT_LEAST_1D,
+    FLOATS,
+    ArrayRef,
+    BadArgumentError,
+    OpPlan,
+    PlanBuilder,
+    ScalarRef,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
-from warpforth.runtime.views.view import type_name
 from warpforth.target import Target
 from warpforth.text import one_of
 
-_RANKS = range(1, 65)
 _OPERAND_TYPES = (*FLOATS, dtypes.F64, *dtypes.F8_TYPES, dtypes.I8)
-_TYPES_BY_NAME = dtypes.ELEMENTS | {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 
 def matmul(
@@ -44,8 +50,8 @@ def matmul(
 
 def plan_matmul(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    a = plan.strided_input("a", _OPERAND_TYPES, _RANKS)
-    b = plan.strided_input("b", dtypes.F8_TYPES if a.dtype in dtypes.F8_TYPES else [a.dtype], _RANKS)
+    a = plan.strided_input("a", _OPERAND_TYPES, AT_LEAST_1D)
+    b = plan.strided_input("b", dtypes.F8_TYPES if a.dtype in dtypes.F8_TYPES else [a.dtype], AT_LEAST_1D)
     rows, terms = a.shape[-2:-1], a.shape[-1]  # a vector has no axis of rows, or of columns
     columns = b.shape[1:][-1:]
     require_shape(b, (*b.shape[:-2], terms, *columns), "to match the columns of `a`")
@@ -76,20 +82,15 @@ def _result_type(a: ArrayRef, name: str | None) -> DType | str:
     return allowed[name]
 
 
-def _type_name(name: str, value: object) -> str:
-    """The check for an element type: NumPy's or PyTorch's, or its name there or in a kernel. It gives NumPy's name."""
-    if (dtype := _TYPES_BY_NAME.get(type_name(value))) is None:
-        raise BadArgumentError.expecting(name, "an element type, such as float32", value)
-    return dtype.numpy_name
-
-
 MATMUL = Op(
     "matmul",
     plan_matmul,
     ("a", "b"),
     {
         "epilogue": Option(forth_text, may_be_none=True),
-        "out_dtype": Option(_type_name, may_be_none=True),
+        "out_dtype": Option(
+            element_type(dtypes.ELEMENTS.values(), "an element type, such as float32"), may_be_none=True
+        ),
         "scale": Option(number(), may_be_none=True, is_scalar=True),
         "tf32": Option(flag),
     },

@@ -63,9 +63,7 @@ def _fit_to_fetch(plan: PlanBuilder, target: Target, operand: ArrayRef, uses: in
     if has_vector_warps(target) or uses < _USES_WORTH_A_COPY or not operand.length:
         return operand
     stored = as_stored(operand)
-    is_broadcast = any(
-        extent > 1 and not step for extent, step in zip(stored.shape[-2:], stored.steps[-2:], strict=True)
-    )
+    is_broadcast = stored.is_broadcast(first_axis=-2)
     if stored.has_unit_stride and not is_broadcast:
         return operand
     operand = without_repeats(operand)

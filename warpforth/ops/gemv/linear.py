@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from warpforth import dtypes, limits
+from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
 from warpforth.ops.common.sizing import blocks_per_wave, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Options
@@ -12,18 +13,16 @@ from warpforth.ops.gemm.finishing import Finishing
 from warpforth.ops.gemm.problem import FEW_ROWS
 from warpforth.ops.gemm.product import add_product
 from warpforth.ops.gemm.slabs import add_product_in_slabs
-from warpforth.ops.plan import FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import AT_LEAST_1D, FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Feature, Target
 
-_RANKS = range(1, 65)
 _MOST_VECTORS = 8  # that share one reading of the weights
 _MOST_VECTORS_OF_ANOTHER_TYPE = 32  # for which reading the weights again costs less than converting them
 # From so many bytes, tiles of halves read the weights as fast for one vector, and faster for several.
 _LARGE_WEIGHTS = 48 * 2**20
 _WARPS = 4
-_LONGEST_UNCARRIED = 1024 * limits.WARP
 
 
 def linear(x: Any, weight: Any, bias: Any = None, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -38,7 +37,7 @@ def linear(x: Any, weight: Any, bias: Any = None, *, out: Any = None, device: De
 
 def plan_linear(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x, weight, bias = plan.strided_input("x", FLOATS, _RANKS), plan.strided_input("weight", FLOATS, (2,)), None
+    x, weight, bias = plan.strided_input("x", FLOATS, AT_LEAST_1D), plan.strided_input("weight", FLOATS, (2,)), None
     (*leading, width), features = x.shape, weight.shape[0]
     require_shape(weight, (features, width), "to match the last axis of `x`")
     if "bias" in operands:
@@ -84,7 +83,7 @@ def _add_vector_products(
         vectors = min(power_of_two(rows.rows), _MOST_VECTORS)
         defines: dict[str, int | str] = {"T": str(x.dtype), "TW": str(weight.dtype), "AXES": rows.axes, "RUN": run}
         defines |= {"BATCH": vectors, "ROWS": _rows_for_a_warp(target, features, vectors), "WARPS": _WARPS}
-        defines |= {"LONG": width > _LONGEST_UNCARRIED, "BIAS?": bias is not None}
+        defines |= {"LONG": width > LONGEST_UNCOMPENSATED_ROW, "BIAS?": bias is not None}
         arguments: dict[str, Argument] = {"W": weight, **rows.arrays, "M": rows.rows}
         if bias:
             arguments["BIAS"], defines["TBIAS"] = bias, str(bias.dtype)

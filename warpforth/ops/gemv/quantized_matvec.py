@@ -5,18 +5,28 @@ from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
+from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
 from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.gather.embedding import add_decoding
 from warpforth.ops.gemm.slabs import add_product_in_slabs
-from warpforth.ops.plan import FLOATS, Argument, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import (
+    AT_LEAST_1D,
+    FLOATS,
+    Argument,
+    ArrayRef,
+    BadArgumentError,
+    Defines,
+    OpPlan,
+    PlanBuilder,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
-_LONGEST_UNCARRIED = 1024 * limits.WARP
 _WARPS = 4
 _SMALL_BATCH = 2
 _LARGEST_BATCH = 8  # of vectors that share one decoding of the weights
@@ -54,7 +64,7 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
     plan = PlanBuilder(operands)
     format = options["format"]
     block = ggml.FORMATS[format]
-    x = plan.strided_input("x", FLOATS, range(1, 65))
+    x = plan.strided_input("x", FLOATS, AT_LEAST_1D)
     weights = ggml.take_blocks(plan, "weights", block)
     rows, width = weights.shape[0], x.shape[-1]
     if width % block.weights:
@@ -68,7 +78,7 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
 
         add_product_in_slabs(plan, target, x, y, decode)
     elif y.length:
-        _add_few_vectors(plan, target, format, weights, x if x.has_unit_stride else plan.copied(x), y)
+        _add_few_vectors(plan, target, format, weights, plan.with_unit_stride(x), y)
     return plan.finish()
 
 
@@ -76,7 +86,7 @@ def _add_few_vectors(
     plan: PlanBuilder, target: Target, format: str, weights: ArrayRef, x: ArrayRef, y: ArrayRef
 ) -> None:
     block, width = ggml.FORMATS[format], x.shape[-1]
-    defines: Defines = {"T": str(x.dtype), "DECODE": format, "LONG": width > _LONGEST_UNCARRIED}
+    defines: Defines = {"T": str(x.dtype), "DECODE": format, "LONG": width > LONGEST_UNCOMPENSATED_ROW}
     for vectors in strided_rows({"Y": y, "X": x}):
         batch = power_of_two(vectors.rows)
         kernel = _staged_kernel(target, block, weights, width, batch) or _direct_kernel(target, block, weights, batch)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from warpforth import limits
-from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input, with_unit_stride
+from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.common.thread_groups import RowLayout
 from warpforth.ops.definition import Op, Operands, Option, Options, number
@@ -63,7 +63,7 @@ def plan_layer_norm(target: Target, operands: Operands, options: Options) -> OpP
 
 def _plan_norm(target: Target, operands: Operands, *, is_centred: bool) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = with_unit_stride(plan, row_input(plan, "x"))
+    x = plan.with_unit_stride(row_input(plan, "x"))
     columns = column_inputs(plan, operands, x)
     y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     defines: Defines = {"T": str(x.dtype), **column_types(columns), "CENTRED": is_centred}
@@ -75,7 +75,7 @@ def _plan_norm(target: Target, operands: Operands, *, is_centred: bool) -> OpPla
 
 def plan_softmax(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = with_unit_stride(plan, row_input(plan, "x"))
+    x = plan.with_unit_stride(row_input(plan, "x"))
     y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
         layout = softmax_layout(target, rows, _items(rows))

@@ -5,11 +5,11 @@ from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
-from warpforth.ops.common.row_chunks import launch_rows, row_input, with_unit_stride
+from warpforth.ops.common.row_chunks import launch_rows, row_input
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.common.thread_groups import RowLayout
-from warpforth.ops.definition import Op, Operands, Option, Options, choice, flag
+from warpforth.ops.definition import Op, Operands, Option, Options, flag, float_type
 from warpforth.ops.executor import execute
 from warpforth.ops.normalization.last_axis import (
     EPSILON,
@@ -21,7 +21,7 @@ from warpforth.ops.normalization.last_axis import (
     softmax_layout,
 )
 from warpforth.ops.plan import (
-    FLOATS,
+    FLOATS_BY_NAME,
     Argument,
     ArrayRef,
     BadArgumentError,
@@ -34,7 +34,6 @@ from warpforth.ops.plan import (
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
-_FLOAT_TYPES = {each.numpy_name: each for each in FLOATS}
 # The threads of a norm's backward pass that a multiprocessor's registers hold, with 128 for each.
 _RESIDENT_THREADS = 512
 _LONGEST_WITH_16_ITEMS = 16 * _RESIDENT_THREADS
@@ -75,7 +74,7 @@ def softmax_backward(gradient: Any, y: Any, *, device: DeviceName = None) -> Any
 
 def plan_softmax_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    y = with_unit_stride(plan, row_input(plan, "y"))
+    y = plan.with_unit_stride(row_input(plan, "y"))
     gradient, dx = _gradient_of(plan, y), plan.output(y.shape, y.dtype)
     for rows in strided_rows({"Y": y, "G": gradient, "DX": dx}) if dx.length else ():
         layout = softmax_layout(target, rows, 32 if rows.length > _LONGEST_WITH_16_ITEMS else 16)
@@ -88,7 +87,7 @@ def plan_rmsnorm_backward(target: Target, operands: Operands, options: Options) 
 
 
 def plan_layer_norm_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
-    bias_type = _FLOAT_TYPES.get(options["bias_type"])
+    bias_type = FLOATS_BY_NAME.get(options["bias_type"])
     return _plan_norm_backward(target, operands, options["wants_weight"], bias_type, is_centred=True)
 
 
@@ -96,7 +95,7 @@ def _plan_norm_backward(
     target: Target, operands: Operands, wants_weight: bool, bias_type: DType | None, *, is_centred: bool
 ) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = with_unit_stride(plan, row_input(plan, "x"))
+    x = plan.with_unit_stride(row_input(plan, "x"))
     gradient, columns = _gradient_of(plan, x), column_inputs(plan, operands, x)
     if wants_weight and not columns:
         raise BadArgumentError("wants_weight", "must be False, as there is no `weight`")
@@ -127,7 +126,7 @@ def _plan_norm_backward(
 def _gradient_of(plan: PlanBuilder, result: ArrayRef) -> ArrayRef:
     gradient = plan.strided_input("gradient", [result.dtype])
     require_shape(gradient, result.shape, f"that of `{result.name}`")
-    return with_unit_stride(plan, gradient)
+    return plan.with_unit_stride(gradient)
 
 
 def _norm_layout(target: Target, rows: Rows, sums: int, *columns: ArrayRef) -> RowLayout:
@@ -186,7 +185,7 @@ def _sum_parts(plan: PlanBuilder, target: Target, parts: Mapping[str, ArrayRef],
 
 _INPUTS = "x", "gradient", "weight"
 _NORM_OPTIONS = {"eps": EPSILON, "wants_weight": Option(flag)}
-_BIAS_TYPE = Option(choice(_FLOAT_TYPES, '"float32", "float16" or "bfloat16"'), may_be_none=True)
+_BIAS_TYPE = Option(float_type, may_be_none=True)
 
 RMSNORM_BACKWARD = Op("rmsnorm_backward", plan_rmsnorm_backward, _INPUTS, _NORM_OPTIONS, has_more_results=True)
 LAYER_NORM_BACKWARD = Op(

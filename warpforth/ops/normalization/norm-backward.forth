@@ -15,10 +15,10 @@
 \! const PACK 1
 \! const WIDTH 1
 \! const FITS FALSE
-\! const SURE 0
+\! const INSIDE 0
 \! const LONG FALSE
 \! const AXES 1 -- the leading axes that are in use
-\! include "standardizing.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG CENTRED=CENTRED
+\! include "standardizing.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG CENTRED=CENTRED
 \! param G T[R0,R1,R2,R3,N] strided -- the gradient of the norm's result
 \! param X T[R0,R1,R2,R3,N] strided
 \! param WEIGHT TW[N] optional

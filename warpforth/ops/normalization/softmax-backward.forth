@@ -7,10 +7,10 @@
 \! const PACK 1
 \! const WIDTH 1
 \! const FITS FALSE
-\! const SURE 0
+\! const INSIDE 0
 \! const LONG FALSE
 \! const AXES 1 -- the leading axes that are in use
-\! include "../common/row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG
+\! include "../common/row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG
 \! param G T[R0,R1,R2,R3,N] strided -- the gradient of Y
 \! param Y T[R0,R1,R2,R3,N] strided -- softmax's result
 \! param DX T[R0,R1,R2,R3,N] strided

@@ -7,10 +7,10 @@
 \! const PACK 1
 \! const WIDTH 1
 \! const FITS FALSE
-\! const SURE 0
+\! const INSIDE 0
 \! const LONG FALSE
 \! const AXES 1 -- the leading axes that are in use
-\! include "../common/exponential-sums.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG
+\! include "../common/exponential-sums.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG
 \! param X T[R0,R1,R2,R3,N] strided
 \! param Y T[R0,R1,R2,R3,N] strided
 \! param R0 i32

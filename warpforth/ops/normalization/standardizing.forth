@@ -3,10 +3,10 @@
 \! const PACK 1
 \! const WIDTH 1
 \! const FITS FALSE
-\! const SURE 0
+\! const INSIDE 0
 \! const LONG FALSE
 \! const CENTRED TRUE -- whether the mean is taken away
-\! include "../common/row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS SURE=SURE LONG=LONG
+\! include "../common/row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG
 \! include "scaling.forth"
 
 \ A standard value is (x * gain - mean - residue) * scale. The residue is the rounding error of the mean.

@@ -72,7 +72,7 @@ def _layout(target: Target, rows: Rows) -> dict[str, int]:
     else:
         y = rows.arrays["Y"]
         width = vector_width(rows.length, y, *(each for each in rows.arrays.values() if each.has_unit_stride))
-        items = _items(width, sum(not _is_broadcast(each) for each in inputs.values()))
+        items = _items(width, sum(not each.is_broadcast() for each in inputs.values()))
     return {
         "AXES": rows.axes if rows.rows > 1 else 0,
         "BY-ROWS": by_rows,
@@ -86,7 +86,3 @@ def _layout(target: Target, rows: Rows) -> dict[str, int]:
 def _items(width: int, streams: int) -> int:
     """A thread's elements of each array. If few arrays stream from memory, it needs more to keep loads in flight."""
     return max(2 * width, 8) if streams <= 1 else max(width, 8 if streams == 2 else 4)
-
-
-def _is_broadcast(array: ArrayRef) -> bool:
-    return any(extent > 1 and not step for extent, step in zip(array.shape, array.steps, strict=True))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,8 +21,14 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views import tensors
 
 Run = Callable[[Op, Mapping[str, Any], Mapping[str, Any], Any, Any], Any]  # as `executor.run`
-# What runs a call, its inputs, its options, its device, and those of the inputs and options that require grad.
-_Call = tuple[Run, Mapping[str, Any], Mapping[str, Any], DeviceName, Mapping[str, Any]]
+
+
+class _Call(NamedTuple):
+    run: Run
+    inputs: Mapping[str, Any]
+    options: Mapping[str, Any]
+    device: DeviceName
+    wanted: Mapping[str, Any]  # the inputs and options that require grad
 
 
 def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName, run: Run) -> Any:
@@ -30,7 +36,7 @@ def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any
     if forward_ad._current_level >= 0:
         _refuse_tangents(op, [*inputs.items(), *options.items(), (OUT, out)])
     if out is not None:
-        refuse_out_if_followed(op, [*inputs.values(), *options.values()], out)
+        refuse_out_if_gradient_needed(op, [*inputs.values(), *options.values()], out)
         if isinstance(out, torch.Tensor) and out.requires_grad:  # under `no_grad`, where a leaf may be changed too
             results = run(op, inputs, options, out.detach(), device)
             return (out, *results[1:]) if isinstance(results, tuple) else out
@@ -42,9 +48,9 @@ def call(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any
         if wanted and torch._C._are_functorch_transforms_active():
             # `torch.func` sends an operator here once for each of its levels, and this step is for one of them.
             with torch._functorch.utils.enable_single_level_autograd_function():
-                return _apply_for(op)((_for_next_level(run), inputs, options, device, wanted), *wanted.values())
+                return _apply_for(op)(_Call(_for_next_level(run), inputs, options, device, wanted), *wanted.values())
         if wanted:
-            return _apply_for(op)((run, inputs, options, device, wanted), *wanted.values())
+            return _apply_for(op)(_Call(run, inputs, options, device, wanted), *wanted.values())
     return run(op, inputs, options, out, device)
 
 
@@ -63,7 +69,7 @@ def _refuse_tangents(op: Op, arguments: Iterable[tuple[str, Any]]) -> None:
             raise executor.naming(op, BadArgumentError(name, complaint))
 
 
-def refuse_out_if_followed(op: Op, arguments: Sequence[Any], out: Any) -> None:
+def refuse_out_if_gradient_needed(op: Op, arguments: Sequence[Any], out: Any) -> None:
     """As PyTorch does. Integers, such as those of an argmax, have no gradient to lose."""
     if not torch.is_grad_enabled():
         return
@@ -113,12 +119,13 @@ def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
     for name, tensor in wanted.items():
         layouts[name] = tensor.shape, tensor.stride(), tensor.dtype, tensor.device
     context.set_materialize_grads(False)
-    context.call = derivative, refusal, layouts, device, *_save(context, values)
+    context.derivative, context.refusal, context.layouts, context.device = derivative, refusal, layouts, device
+    _save(context, values)
     return listed[0] if hidden else results
 
 
-def _save(context: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Gives the tensors to autograd, which must hold them itself. Returns the other values, and the tensors' names."""
+def _save(context: Any, values: Mapping[str, Any]) -> None:
+    """Gives the tensors to autograd, which must hold them itself, and keeps their names and the other values."""
     others, saved = {}, {}
     for name, value in values.items():
         if type(value) in PLAIN_TYPES:
@@ -128,17 +135,18 @@ def _save(context: Any, values: Mapping[str, Any]) -> tuple[dict[str, Any], list
         else:  # nothing would notice a later change to another library's array
             others[name] = value.copy() if isinstance(value, np.ndarray) else to_device(value, describe(value).device)
     context.save_for_backward(*saved.values())
-    return others, [*saved]
+    context.saved_names, context.other_values = [*saved], others
 
 
 def _backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
-    derivative, refusal, layouts, device, others, names = context.call
+    derivative, refusal, layouts = context.derivative, context.refusal, context.layouts
     if gradients[0] is None and all(each is None for each in gradients):
         return (None,) * (1 + len(layouts))
     wanted = dict(zip(layouts, map(Layout._make, layouts.values()), strict=True))
     if refusal:
         return None, *missing_gradients.refuse(refusal, gradients, wanted.values())
-    saved = SavedCall(dict(zip(names, context.saved_tensors, strict=True), **others), wanted, device)
+    values = dict(zip(context.saved_names, context.saved_tensors, strict=True), **context.other_values)
+    saved = SavedCall(values, wanted, context.device)
 
     def backward(*dense: Any) -> list[Any]:
         return [*map(derivative.backward(saved, *dense).__getitem__, wanted)]

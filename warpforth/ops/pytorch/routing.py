@@ -96,7 +96,7 @@ def _call_operator(op: Op, arguments: Mapping[str, Any], out: Any) -> Any:
     operator = getattr(torch.ops.warpforth, operators.register(op.name)).default
     if out is None:
         return operators.as_the_op_returns(op, operator(**arguments))
-    autograd.refuse_out_if_followed(op, [*arguments.values()], out)
+    autograd.refuse_out_if_gradient_needed(op, [*arguments.values()], out)
     kind = "cuda" if out.is_cuda else "cpu"  # autocast leaves a call with `out` alone
     with torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else contextlib.nullcontext():
         results = operators.as_the_op_returns(op, operator(**arguments))
