@@ -1,5 +1,6 @@
 """A call on tensors like an earlier call's skips the executor, and must do and refuse all that the executor would."""
 
+import functools
 import sys
 
 import pytest
@@ -27,10 +28,9 @@ def test_a_repeated_call_gives_the_executors_bits(name, home):
     shortcuts._shortcuts.clear()
     with_gradients(function, first)
     assert_same(with_gradients(function, second), expected)
-    # The host checks the indices that it can read, and `spmv` waits for its kernel's checks.
+    # `spmv` waits for its kernel's checks.
     # A pair as an option, and a complex tensor, may hide a difference from the key.
-    is_checked = name == "spmv" or (home.type == "cpu" and name in ("attention_packed", "cross_entropy", "embedding"))
-    assert is_short(lambda: function(*second)) == (not is_checked and name not in ("conv2d", "fft"))
+    assert is_short(lambda: function(*second)) == (name not in ("spmv", "conv2d", "fft"))
 
 
 def test_views_and_scratch_are_found_at_their_new_addresses(home):
@@ -70,6 +70,31 @@ def test_a_storage_that_was_shrunk_since_is_refused(home, size):
     x.untyped_storage().resize_(size)
     with pytest.raises(wf.ArgumentError, match="storage was freed or shrunk"):
         ops.softmax(x)
+
+
+@pytest.mark.parametrize("wrong", [7, -1])
+@pytest.mark.parametrize(("count", "step", "dtype"), [(3, 1, torch.int64), (3, 2, torch.int32), (200, 1, torch.int8)])
+def test_each_call_checks_the_indices_on_the_host(wrong, count, step, dtype):
+    x = torch.rand(count, 7)
+    right, other = (torch.full((count * step,), 6, dtype=dtype)[::step] for _ in range(2))
+    other[-1] = wrong
+    for call in (
+        lambda indices: ops.embedding(x.T, indices, device="cpu"),
+        lambda targets: ops.cross_entropy(x, targets, device="cpu"),
+    ):
+        assert is_short(functools.partial(call, right))
+        with pytest.raises(wf.ArgumentError, match=f"has {wrong} at position {count - 1}"):
+            call(other)
+    assert is_short(lambda: ops.cross_entropy(x, other, wrong, device="cpu"))
+
+
+def test_each_call_checks_the_starts_on_the_host():
+    x, starts = torch.rand(9, 1, 4), torch.tensor([0, 4, 9])
+    call = functools.partial(ops.attention_packed, x, x, x, starts, starts, device="cpu")
+    assert is_short(call)
+    starts[2] = 3
+    with pytest.raises(wf.ArgumentError, match="`q_starts` has 3 at position 2"):
+        call()
 
 
 def test_an_option_that_is_a_tensor_is_read_each_time():

@@ -1,7 +1,7 @@
 """The checks of an op's arguments that depend on addresses or values, and so are made at every call."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.view import HOST, ArrayView
 
 NO_ERROR = limits.DIMENSION  # the first value of each element of a plan's `ERRORS`, which is past any position
+_FEW_VALUES = 128  # which a loop checks in less time than NumPy takes to start
 
 
 class Overlap(NamedTuple):
@@ -81,6 +82,39 @@ def check_values(plan: OpPlan, views: Mapping[str, ArrayView], scalars: Mapping[
     for check, names in plan.host_checks:
         if all(name in scalars or views[name].device == HOST for name in names):
             check(*(scalars[name] if name in scalars else _values(views[name]) for name in names))
+
+
+def repeated_check(
+    plan: OpPlan, names: Sequence[str], views: Sequence[ArrayView], scalars: Mapping[str, object]
+) -> Callable[[Sequence[int]], bool]:
+    """Whether `check_values` would pass for arrays like these, which are on the host, at other addresses."""
+    # These have no owners, so that they keep no array alive.
+    bare = [ArrayView(0, each.shape, each.strides, each.dtype, device=HOST, owner=None) for each in views]
+
+    def by_numpy(addresses: Sequence[int]) -> bool:
+        moved = {name: view.replace(address=at) for name, view, at in zip(names, bare, addresses, strict=False)}
+        try:
+            check_values(plan, moved, scalars)
+        except BadArgumentError:
+            return False
+        return True
+
+    bounded = [(names.index(each.name), each) for each in plan.bounds if each.name not in scalars]
+    if plan.host_checks or any(bare[place].strides or bare[place].length > _FEW_VALUES for place, _ in bounded):
+        return by_numpy
+    readers = [
+        (place, np.ctypeslib.as_ctypes_type(numpy_type(bare[place].dtype)) * bare[place].length, bound)
+        for place, bound in bounded
+    ]
+
+    def one_by_one(addresses: Sequence[int]) -> bool:
+        for place, reader, (_, end, _, ignored) in readers:
+            for number in reader.from_address(addresses[place])[:]:
+                if not 0 <= number < end and number != ignored:
+                    return False
+        return True
+
+    return one_by_one
 
 
 def _values(view: ArrayView) -> NDArray[Any]:

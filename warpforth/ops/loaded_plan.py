@@ -42,6 +42,7 @@ class PreparedCall(NamedTuple):
     overlaps: list[call_checks.Overlap]
     scratch_size: int | None
     launches: list[PreparedLaunch]
+    are_values_right: Callable[[Sequence[int]], bool] | None  # takes the addresses, if the host checks any array
 
 
 class LoadedPlan:
@@ -63,9 +64,10 @@ class LoadedPlan:
         # The input whose library and device a new array takes.
         self._model = next((place for place, name in enumerate(inputs) if name not in on_host), 0)
         self._first_host_array = on_host[0] if on_host and device.has_streams else None
-        # A prepared call copies nothing to or from the host, and reads no array there.
+        # A prepared call copies nothing to or from the host.
+        self._can_be_prepared = not (self._first_host_array or plan.kernel_checks)
         checked = {*(each.name for each in plan.bounds), *(name for each in plan.host_checks for name in each.names)}
-        self._can_be_prepared = not (self._first_host_array or plan.kernel_checks or checked.intersection(on_host))
+        self._checks_on_host = not checked.isdisjoint(on_host)
         self._overlaps = call_checks.possible_overlaps(plan, names, views) if self._has_out else []
         self._scratch = allocation.lay_out(plan.scratch)
         self._launches: list[_LoadedLaunch] | None = None  # loading needs the views of the arrays that a call makes
@@ -123,11 +125,15 @@ class LoadedPlan:
         if plan.kernel_checks:
             call_checks.raise_reported(plan.kernel_checks, errors.tolist())
         if keep and kept is not None:
-            keep(self._prepared(self._launches, kept, views))
+            keep(self._prepared(self._launches, kept, views, scalars))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _prepared(
-        self, loaded: Sequence[_LoadedLaunch], launched: Sequence[RecordedLaunch], views: Sequence[ArrayView]
+        self,
+        loaded: Sequence[_LoadedLaunch],
+        launched: Sequence[RecordedLaunch],
+        views: Sequence[ArrayView],
+        scalars: Mapping[str, Any],
     ) -> PreparedCall:
         scratch_place, launches = len(self._names) + len(self._new_results), []
         for launch, (launcher, arguments, parts, _) in zip(loaded, launched, strict=True):
@@ -136,7 +142,16 @@ class LoadedPlan:
             addresses = [(slot.offset, place, part.address - views[place].address) for slot, place, part in arrays]
             launches.append(PreparedLaunch(launcher, arguments, addresses))
         scratch_size = self._scratch.size if self._plan.scratch else None
-        return PreparedCall(self._device, self._new_results, self._out_position, self._overlaps, scratch_size, launches)
+        check = call_checks.repeated_check(self._plan, self._names, views, scalars) if self._checks_on_host else None
+        return PreparedCall(
+            device=self._device,
+            new_results=self._new_results,
+            out_position=self._out_position,
+            overlaps=self._overlaps,
+            scratch_size=scratch_size,
+            launches=launches,
+            are_values_right=check,
+        )
 
     def _load(self, launch: KernelLaunch, views: Sequence[ArrayView], scalars: Mapping[str, Any]) -> _LoadedLaunch:
         """Has the runtime check one launch. Only this check needs the arrays in the shapes that the kernel sees."""

@@ -92,6 +92,8 @@ class _Shortcut:
         for tensor, (itemsize, reach) in zip(arrays, self._extents, strict=False):
             if tensor.untyped_storage().nbytes() < tensor.storage_offset() * itemsize + reach:  # it was shrunk
                 return None
+        if call.are_values_right and not call.are_values_right(addresses):
+            return None
         if self._gpu is not None:
             if self._gpu != torch._C._cuda_getDevice():  # which is where `_empty` allocates
                 return None
