@@ -26,7 +26,7 @@ def is_read_by_kernel(value: Any) -> bool:
     One number in NumPy's array or a CPU tensor is read at once, which spares a GPU a copy and a wait, unless a
     recording must read it again.
     """
-    if type(value) is int or not _is_array(value):
+    if type(value) is int or not is_array(value):
         return False
     is_readable = isinstance(value, np.ndarray) or (tensors.is_tensor(value) and value.is_cpu)
     return not is_readable or value.ndim > 0 or (not _is_compiling() and recording.is_recording())
@@ -39,9 +39,9 @@ def _is_compiling() -> bool:
 
 def readable_option(name: str, value: Any, device: Device, stream: int | None) -> Any:
     """Prepares an option that may be an array of one element, or a pair of them, to be read as numbers on the host."""
-    if isinstance(value, (tuple, list)) and any(map(_is_array, value)):
+    if isinstance(value, (tuple, list)) and any(map(is_array, value)):
         return [readable_option(name, each, device, stream) for each in value]
-    if not _is_array(value):
+    if not is_array(value):
         return value
     if recording.is_recording():
         raise BadArgumentError(name, "cannot be an array inside `record`: a replay would not read it again")
@@ -56,5 +56,5 @@ def readable_option(name: str, value: Any, device: Device, stream: int | None) -
     return value.detach()
 
 
-def _is_array(value: object) -> bool:
+def is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")

@@ -9,6 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from warpforth.ops import executor
+from warpforth.ops.arguments import is_array
 from warpforth.ops.definition import PLAIN_TYPES, Op
 from warpforth.ops.plan import OUT, BadArgumentError
 from warpforth.ops.pytorch import missing_gradients
@@ -104,16 +105,18 @@ def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
         loss = f"requires grad, which a result of type {type(listed[0]).__name__} would lose"
         raise executor.naming(op, BadArgumentError(next(iter(wanted)), f"{loss}: make the first array a tensor"))
 
-    values, layouts = {}, {}
+    values, kept, layouts = {}, {}, {}
     if derivative and not refusal:
         arrays, values = dict(zip(derivative.results, listed, strict=True), **inputs), {**options}
         for name, value in options.items():
-            if type(value) not in PLAIN_TYPES and not isinstance(value, torch.Tensor):  # it may be an array
+            if type(value) not in PLAIN_TYPES and is_array(value) and not isinstance(value, torch.Tensor):
                 values[name] = op.options[name].check(name, value)
         for name in wanted:
             for needed in derivative.needs[name]:
                 if needed in arrays:
-                    values[needed] = arrays[needed]
+                    kept[needed] = arrays[needed]
+        for name, array in kept.items():
+            values[name] = array if isinstance(array, torch.Tensor) else _copy_of(array)
         if len(listed) > 1 and not derivative.saving_option:
             context.mark_non_differentiable(*listed[1:])
     for name, tensor in wanted.items():
@@ -124,16 +127,19 @@ def _forward(op: Op, context: Any, call: _Call, *_: Any) -> Any:
     return listed[0] if hidden else results
 
 
+def _copy_of(array: Any) -> Any:
+    """Nothing would notice a later change to another library's array."""
+    return array.copy() if isinstance(array, np.ndarray) else to_device(array, describe(array).device)
+
+
 def _save(context: Any, values: Mapping[str, Any]) -> None:
     """Gives the tensors to autograd, which must hold them itself, and keeps their names and the other values."""
     others, saved = {}, {}
     for name, value in values.items():
-        if type(value) in PLAIN_TYPES:
-            others[name] = value
-        elif isinstance(value, torch.Tensor):
+        if type(value) not in PLAIN_TYPES and isinstance(value, torch.Tensor):
             saved[name] = value
-        else:  # nothing would notice a later change to another library's array
-            others[name] = value.copy() if isinstance(value, np.ndarray) else to_device(value, describe(value).device)
+        else:
+            others[name] = value
     context.save_for_backward(*saved.values())
     context.saved_names, context.other_values = [*saved], others
 
