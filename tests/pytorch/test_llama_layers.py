@@ -1,6 +1,7 @@
 """The example that swaps a Llama's layers, against the stock model."""
 
 import copy
+import functools
 import re
 
 import pytest
@@ -70,7 +71,10 @@ def test_another_kind_of_model_is_refused():
 
 
 @pytest.mark.hub
-def test_the_real_model_follows_the_stock_loss_for_twenty_steps(home):
+def test_the_real_model_follows_the_stock_loss_for_twenty_steps(home, request):
+    # Beside another test, PyTorch's threads would spend most of their time waiting for each other.
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     result = CliRunner().invoke(example.main, ["--cpu"] * (home.type == "cpu"))
     assert result.exit_code == 0, result.output
     losses = torch.tensor(
