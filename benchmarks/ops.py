@@ -16,6 +16,7 @@ from benchmarks import library, tensor_cores
 from benchmarks.harness import Settings, interleaved
 from benchmarks.library.case import Bench, Case
 from benchmarks.results import Cell, Figure, Table, milliseconds
+from benchmarks.workloads import WrongResult
 
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
@@ -49,9 +50,14 @@ def seconds(run: Callable[[], Any], device: str) -> float:
 
 def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_targets: bool) -> dict[str, Cell]:
     results, target = _tensors(case.ours()), torch.empty_like(copied)
-    for result, expected in zip(results, _tensors(case.peer()), strict=True) if case.is_comparable else ():
+    for result, expected in (
+        zip(results, _tensors((case.oracle or case.peer)()), strict=True) if case.is_comparable else ()
+    ):
         tolerance = 0.03 if any(each.element_size() == 2 for each in (*results, *case.inputs)) else 1e-3
-        torch.testing.assert_close(result, expected, rtol=tolerance, atol=tolerance * float(expected.abs().max()))
+        if not torch.allclose(result, expected.to(result.dtype), tolerance, tolerance * float(expected.abs().max())):
+            raise WrongResult(
+                f"{case.name}: the result differs from PyTorch's by {(result - expected).abs().max():.3g}"
+            )
     sides = {"ours": case.ours, "peer": case.peer, "copy": lambda: target.copy_(copied)}
     times = interleaved({name: functools.partial(seconds, run, device) for name, run in sides.items()}, rounds)
     bandwidth = sum(each.nbytes for each in (*case.inputs, *results)) / times["ours"]

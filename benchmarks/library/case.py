@@ -16,6 +16,7 @@ class Case(NamedTuple):
     inputs: tuple[torch.Tensor, ...] = ()  # the arrays that the op must read, if it is bound by memory
     is_comparable: bool = True  # whether the peer computes the same values
     least_share: float | None = None  # of the peer's speed
+    oracle: Callable[[], Any] | None = None  # gives the right values, where the peer's are too rough
 
 
 class Bench(NamedTuple):

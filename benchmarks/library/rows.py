@@ -34,7 +34,10 @@ def _normalization(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:
     ours = functools.partial(rmsnorm_backward, gradient, x, weight, _EPS, wants_weight=True, device=device)
     yield Case(f"rmsnorm backward {name}", ours, _backward(_rms_norm, gradient, x, weight), (gradient, x))
     ours = functools.partial(layer_norm_backward, *ours.args, **ours.keywords, bias_type=name)
-    yield Case(f"layer_norm backward {name}", ours, _backward(_layer_norm, gradient, x, weight, weight), (gradient, x))
+    # On the CPU, PyTorch sums the weight's gradient in bfloat16.
+    arrays = gradient, x, weight, weight
+    oracle = _backward(_layer_norm, *(each.float() for each in arrays))
+    yield Case(f"layer_norm backward {name}", ours, _backward(_layer_norm, *arrays), (gradient, x), oracle=oracle)
     ours = functools.partial(softmax_backward, gradient, y, device=device)
     yield Case(f"softmax backward {name}", ours, _backward(_softmax, gradient, x), (gradient, y))
 
