@@ -278,3 +278,19 @@ def test_a_size_that_depends_on_values_may_be_broadcast(rows):
     for each in x, y:
         torch._dynamo.decorators.mark_unbacked(each, 0)
     torch.testing.assert_close(mean(x, y), (x * y).mean())
+
+
+def test_a_cached_graph_serves_only_the_version_that_made_it(monkeypatch, tmp_path):
+    from warpforth.ops.pytorch import graph_caches
+
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    counters, misses = torch._dynamo.utils.counters, []
+    for version in "+one", "+one", "+two":
+        monkeypatch.setattr(graph_caches, "_tag", lambda version=version: version)
+        torch._dynamo.reset()
+        counters.clear()
+        with torch.compiler.config.patch(cache_key_tag="the user's"), torch._inductor.config.patch(fx_graph_cache=True):
+            torch.compile(lambda x: ops.softmax(x), fullgraph=True)(torch.ones(2, 3))
+            assert torch.compiler.config.cache_key_tag == f"the user's{version}"
+        misses.append(counters["inductor"]["fxgraph_cache_miss"])
+    assert misses == [1, 0, 1]

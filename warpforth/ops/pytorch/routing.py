@@ -9,7 +9,7 @@ import torch
 from warpforth.ops import executor
 from warpforth.ops.definition import Op
 from warpforth.ops.plan import OUT, BadArgumentError
-from warpforth.ops.pytorch import autocast, autograd, operators, schemas, shortcuts
+from warpforth.ops.pytorch import autocast, autograd, graph_caches, operators, schemas, shortcuts
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.untraced import untraced
 from warpforth.runtime.views import tensors
@@ -49,6 +49,7 @@ def call_in_compiler(
     op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device: DeviceName
 ) -> Any:
     """Puts the operator in the graph that `torch.compile` is tracing. A call that it cannot take ends the graph."""
+    graph_caches.tag_keys()
     # A compiled graph would drop a tangent.
     if torch.autograd.forward_ad._current_level < 0:
         arguments = _operator_arguments(op, inputs, options, out, device)
