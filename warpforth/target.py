@@ -30,6 +30,8 @@ class Feature(StrEnum):
     # A warp is one SIMD vector on a core with caches, so a kernel gains nothing from wide accesses or many blocks.
     VECTOR_WARPS = "vector warps"
     BOUNDS_CHECKS = "bounds checks"  # accesses are checked, so the kernel is told each array's length
+    # A block that has started keeps running while others spin, so a block may wait for one with an earlier ticket.
+    BLOCK_PROGRESS = "block progress"
 
 
 TARGETS_WITH_TILES = "sm_80 or later, or the CPU"  # for messages

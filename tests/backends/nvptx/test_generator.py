@@ -42,8 +42,9 @@ def test_the_key_is_the_same_in_every_process_and_needs_no_llvm():
 
 def test_an_architecture_has_its_features_and_its_shared_memory():
     turing, ampere = map(architectures.target, ("sm_75", "sm_80"))
-    assert (turing.features, turing.limits.shared_bytes) == (set(), 65536)
-    assert (ampere.features, ampere.limits.shared_bytes) == ({Feature.TILES, Feature.TENSOR_CORES}, 166912)
+    assert (turing.features, turing.limits.shared_bytes) == ({Feature.BLOCK_PROGRESS}, 65536)
+    assert ampere.features == {Feature.BLOCK_PROGRESS, Feature.TILES, Feature.TENSOR_CORES}
+    assert ampere.limits.shared_bytes == 166912
 
 
 def test_code_says_what_a_launch_needs_and_pickles():

@@ -50,7 +50,9 @@ MULTIPROCESSORS = {
 def target(name: str) -> Target:
     """The record of an architecture such as "sm_80". Only a device knows its multiprocessors, so this has one."""
     number = parse(name)
-    features = {Feature.TILES, Feature.TENSOR_CORES} if number >= FIRST_WITH_TILES else set()
+    features = {Feature.BLOCK_PROGRESS}
+    if number >= FIRST_WITH_TILES:
+        features |= {Feature.TILES, Feature.TENSOR_CORES}
     if number == parse(WITH_WARPGROUPS):
         features.add(Feature.WARPGROUPS)
     return Target(

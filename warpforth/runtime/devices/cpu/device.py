@@ -21,8 +21,9 @@ from warpforth.runtime.views.unwritten import WriteRecord
 from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.target import LARGEST_LAUNCH, Feature, Target
 
+_FEATURES = frozenset({Feature.TILES, Feature.VECTOR_WARPS, Feature.BOUNDS_CHECKS, Feature.BLOCK_PROGRESS})
 # It counts as one multiprocessor, so that no result depends on the number of threads.
-TARGET = Target("cpu", LARGEST_LAUNCH, frozenset({Feature.TILES, Feature.VECTOR_WARPS, Feature.BOUNDS_CHECKS}), 1)
+TARGET = Target("cpu", LARGEST_LAUNCH, _FEATURES, 1)
 _read_thread_setting = environment.reader(workers.VARIABLE)
 
 
