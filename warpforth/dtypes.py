@@ -1,23 +1,94 @@
-"""The element types of arrays and scalars, the tile types, and arithmetic on 64-bit cells."""
+"""The element types of arrays and scalars, records, the tile types, and arithmetic on 64-bit cells."""
 
 import math
 import struct
 import sys
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 
+class Field(NamedTuple):
+    """A field of a record: one element if its shape is empty, and otherwise an array of them in row-major order."""
+
+    name: str
+    dtype: "DType"
+    shape: tuple[int, ...]
+    offset: int  # in bytes, from the start of the record
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.length * self.dtype.size
+
+    @property
+    def written_type(self) -> str:
+        """The type as the header writes it, such as `f32[3]`."""
+        return f"{self.dtype}{_subscript(self.shape)}"
+
+    def element_name(self, position: int) -> str:
+        """The name of the element at a position in row-major order, such as `pos[1]`."""
+        indices = [position // math.prod(self.shape[axis + 1 :]) % extent for axis, extent in enumerate(self.shape)]
+        return f"{self.name}{_subscript(indices)}"
+
+
+def _subscript(numbers: Iterable[int]) -> str:
+    listed = ",".join(map(str, numbers))
+    return listed and f"[{listed}]"
+
+
+class Leaf(NamedTuple):
+    """One number in a record."""
+
+    path: str  # such as `mass`, `pos[1]` or `ends[0].x`
+    dtype: "DType"
+    offset: int  # in bytes, from the start of the outermost record
+
+
 class DType(NamedTuple):
-    """An element type. `size` is in bytes."""
+    """An element type. `size` is in bytes. A record has `fields`, and no `numpy_name`."""
 
     name: str
     size: int
     is_float: bool
     numpy_name: str
+    fields: tuple[Field, ...] = ()
+
+    @property
+    def is_record(self) -> bool:
+        return bool(self.fields)
+
+    @property
+    def alignment(self) -> int:
+        """The bytes to which an element is aligned. It is a power of two, which a record's size need not be."""
+        return max(field.dtype.alignment for field in self.fields) if self.fields else self.size
+
+    def leaves(self) -> Iterator[Leaf]:
+        """Each number in an element, in the order of memory. An element that is no record is one, with no path."""
+        if not self.fields:
+            yield Leaf("", self, 0)
+        for field in self.fields:
+            inner = list(field.dtype.leaves())
+            for position in range(field.length):
+                yield from (_within(field, position, leaf) for leaf in inner)
+
+    def leaf_at(self, offset: int) -> Leaf | None:
+        """The number that holds the byte at an offset in an element, or None if that byte is padding."""
+        if not self.fields:
+            return Leaf("", self, 0)
+        for field in self.fields:
+            if 0 <= offset - field.offset < field.size:
+                position, rest = divmod(offset - field.offset, field.dtype.size)
+                leaf = field.dtype.leaf_at(rest)
+                return leaf and _within(field, position, leaf)
+        return None
 
     @property
     def is_unsigned(self) -> bool:
-        return self.name.startswith("u") or self == BOOL
+        return self.numpy_name.startswith("u") or self == BOOL
 
     @property
     def integers(self) -> range:
@@ -39,6 +110,22 @@ class DType(NamedTuple):
 
     def __str__(self) -> str:
         return self.name
+
+
+def _within(field: Field, position: int, leaf: Leaf) -> Leaf:
+    """A leaf of one of a field's elements, as the field's record has it."""
+    path = field.element_name(position) + (leaf.path and f".{leaf.path}")
+    return Leaf(path, leaf.dtype, field.offset + position * field.dtype.size + leaf.offset)
+
+
+def record(name: str, members: Iterable[tuple[str, DType, tuple[int, ...]]]) -> DType:
+    """Lays out a record as C does, from each field's name, type and shape. It needs at least one."""
+    fields, end = [], 0
+    for field_name, dtype, shape in members:
+        fields.append(Field(field_name, dtype, shape, end + -end % dtype.alignment))
+        end = fields[-1].offset + fields[-1].size
+    unpadded = DType(name, end, False, "", tuple(fields))
+    return unpadded._replace(size=end + -end % unpadded.alignment)
 
 
 BOOL = DType("bool", 1, False, "bool")
