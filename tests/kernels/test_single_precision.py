@@ -7,7 +7,7 @@ import pytest
 
 import warpforth as wf
 from tests.kernels.elements import stored
-from tests.kernels.test_words import BINARY_MATHS, MATHS, MOST_ULPS, OF_AN_ANGLE, extreme, literal
+from tests.kernels.test_words import BINARY_MATHS, MATHS, MOST_ULPS, OF_AN_ANGLE, extreme, extreme_number, literal
 from tests.support import MAX, MIN, assert_same, directives, instructions, shaped_header
 from warpforth.harness import samples
 from warpforth.words import GROUPS
@@ -24,6 +24,10 @@ FLOAT_RESULTS = {
     "F/": np.divide,
     "FMAX": np.vectorize(extreme(max)),
     "FMIN": np.vectorize(extreme(min)),
+    "FMAXNUM": np.vectorize(extreme_number(max)),
+    "FMINNUM": np.vectorize(extreme_number(min)),
+    "FMOD": np.fmod,
+    "DROP FCEIL": lambda a, b: np.ceil(a),
     "OVER F+ SWAP F-": lambda a, b: b + a - a,
     "F* 0.1 F+": lambda a, b: a * b + F32(0.1),
     "DROP PI F*": lambda a, b: a * F32(math.pi),

@@ -110,6 +110,10 @@ def extreme(choose):
     return lambda a, b: math.nan if a != a or b != b else choose(a, b, key=lambda x: (x, math.copysign(1, x)))
 
 
+def extreme_number(choose):
+    return lambda a, b: extreme(choose)(*([each for each in (a, b) if each == each] * 2 or [a, b])[:2])
+
+
 FLOAT_WORDS = {
     "F+": np.add,
     "F-": np.subtract,
@@ -117,6 +121,11 @@ FLOAT_WORDS = {
     "F/": np.divide,
     "FMAX": extreme(max),
     "FMIN": extreme(min),
+    "FMAXNUM": extreme_number(max),
+    "FMINNUM": extreme_number(min),
+    "FMOD": np.fmod,
+    "2.5 FCLAMP": lambda a, b: extreme(min)(extreme(max)(a, b), 2.5),
+    "DROP FCEIL": lambda a, b: np.ceil(a),
     "DROP FABS": lambda a, b: abs(a),
     "DROP FNEG": lambda a, b: -a,
     "DROP FSQRT": lambda a, b: np.sqrt(a),
@@ -188,12 +197,13 @@ MATHS = {
     "FACOS": np.arccos,
     "FATAN": np.arctan,
     "FATAN2": np.arctan2,
+    "FHYPOT": np.hypot,
     "FSINH": np.sinh,
     "FCOSH": np.cosh,
     "FSINCOS DROP": np.sin,
     "FSINCOS NIP": np.cos,
 }
-BINARY_MATHS = ("F**", "FATAN2")
+BINARY_MATHS = ("F**", "FATAN2", "FHYPOT")
 # libdevice's functions for these reduce a large angle through local memory, and with f64.
 OF_AN_ANGLE = ("FSIN", "FCOS", "FTAN", "FSINCOS")
 MOST_ULPS = 4
@@ -221,6 +231,26 @@ def test_maths_words_keep_to_their_error_bound(launch, word, block):
     assert (
         abs(args["OUT"][is_ordinary] - exact[is_ordinary]) / np.spacing(abs(nearest[is_ordinary]))
     ).max() <= MOST_ULPS
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("f64", np.float64), ("f32", np.float32)])
+def test_a_remainder_is_exact_beside_each_multiple_of_the_divisor(launch, precision, dtype):
+    rng = np.random.default_rng(2)
+    divisors = rng.normal(0, 10, 1024).astype(dtype)
+    # In order of size, so that some warps have no quotient past the exact integers.
+    multiples = np.floor(2 ** np.linspace(0, np.finfo(dtype).nmant + 8, 1024)).astype(dtype) * divisors
+    dividends = (multiples + rng.integers(-2, 3, 1024).astype(dtype) * np.spacing(multiples)) * dtype(-1)
+    args = {"X": dividends.copy(), "Y": divisors}
+    code = "GLOBAL-ID X[]@ GLOBAL-ID Y[]@ FMOD GLOBAL-ID X[]!"
+    launch(header(args, f"precision {precision}") + code, args, grid=16, block=64)
+    assert args["X"].tobytes() == np.fmod(dividends, divisors).tobytes()
+
+
+def test_the_global_index_along_each_axis(launch):
+    args = {"OUT": np.zeros(6 * 10 * 12, np.int64)}
+    code = "GLOBAL-ID-Z 10 * GLOBAL-ID-Y + 12 * GLOBAL-ID-X + { n }  n 1+ n OUT[] +!"
+    launch(header(args) + code, args, grid=(3, 2, 3), block=(4, 5, 2))
+    assert args["OUT"].tolist() == list(range(1, 721))
 
 
 def is_close(a, b, tolerance):

@@ -125,6 +125,10 @@ def _extreme(choose: Callable[..., float]) -> Callable[[float, float], float]:
     return fold
 
 
+def _passing_over_nans(extreme: Callable[[float, float], float]) -> Callable[[float, float], float]:
+    return lambda a, b: b if math.isnan(a) else a if math.isnan(b) else extreme(a, b)
+
+
 def _truncate(value: float) -> int:
     return 0 if math.isnan(value) else int(max(CELL_MIN, min(CELL_MAX, value)))
 
@@ -208,11 +212,14 @@ FMUL = _binary("fmul", FLOAT, FLOAT, operator.mul)
 FDIV = _binary("fdiv", FLOAT, FLOAT, _divide_floats)
 FMAX = _binary("fmax", FLOAT, FLOAT, _extreme(max))
 FMIN = _binary("fmin", FLOAT, FLOAT, _extreme(min))
+FMAXNUM = _binary("fmaxnum", FLOAT, FLOAT, _passing_over_nans(_extreme(max)))
+FMINNUM = _binary("fminnum", FLOAT, FLOAT, _passing_over_nans(_extreme(min)))
 FNEG = Opcode("fneg", (FLOAT,), FLOAT, operator.neg)
 FABS = Opcode("fabs", (FLOAT,), FLOAT, abs)
 FSQRT = Opcode("fsqrt", (FLOAT,), FLOAT, lambda x: math.nan if x < 0 else math.sqrt(x))
 FRSQRT = Opcode("frsqrt", (FLOAT,), FLOAT)
 FLOOR = Opcode("floor", (FLOAT,), FLOAT, _to_whole(math.floor))
+FCEIL = Opcode("ceil", (FLOAT,), FLOAT, _to_whole(math.ceil))
 FROUND = Opcode("round", (FLOAT,), FLOAT, _to_whole(round))
 FTRUNC = Opcode("trunc", (FLOAT,), FLOAT, _to_whole(math.trunc))
 FMA = Opcode("fma", (FLOAT, FLOAT, FLOAT), FLOAT)
@@ -224,8 +231,10 @@ FEXP, FEXP2, FEXPM1, FLOG, FLOG2, FLOG1P, FSINH, FCOSH, FTANH, FERF = _EXPONENTI
 FSIN, FCOS, FTAN, FASIN, FACOS, FATAN = _TRIGONOMETRIC = [
     Opcode(name, (FLOAT,), FLOAT) for name in ("sin", "cos", "tan", "asin", "acos", "atan")
 ]
-FPOW, FATAN2 = (Opcode(name, (FLOAT, FLOAT), FLOAT) for name in ("pow", "atan2"))
-MATHS = (*_EXPONENTIAL, *_TRIGONOMETRIC, FPOW, FATAN2)
+FPOW, FATAN2, FHYPOT, FMOD = _OF_TWO = [
+    Opcode(name, (FLOAT, FLOAT), FLOAT) for name in ("pow", "atan2", "hypot", "fmod")
+]
+MATHS = (*_EXPONENTIAL, *_TRIGONOMETRIC, *_OF_TWO)
 
 FEQ = _binary("feq", FLOAT, BOOL, operator.eq)
 FNE = _binary("fne", FLOAT, BOOL, operator.ne)

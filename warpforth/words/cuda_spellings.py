@@ -22,7 +22,6 @@ def _none(names: str, note: str) -> Spelling:
 _ADDRESS_ON_TOP = "the address goes on top, above the value"
 _NO_MASK = "it takes no mask and no width, and every lane of the warp must reach it"
 _WHOLE_WARP = "it needs `\\! include warp`, takes no mask, and every lane of the warp must reach it"
-_NAN = "it passes a NaN on, where C's gives the other operand"
 _FAST = "`\\! precision f32 fast` makes it approximate"
 _REGISTERS = {"threadIdx": "TID", "blockIdx": "BID", "blockDim": "BDIM", "gridDim": "GDIM"}
 
@@ -155,17 +154,19 @@ _FLOATS = [
     _same("__fdividef", "F/", _FAST),
     _same("__powf", "F**"),
     _same("fabsf", "FABS"),
-    _same("fmaxf", "FMAX", _NAN),
-    _same("fminf", "FMIN", _NAN),
+    _same("fmaxf", "FMAXNUM"),
+    _same("fminf", "FMINNUM"),
     _same("fmaf __fmaf_rn", "FMA"),
     _same("floorf", "FLOOR"),
-    _same("ceilf ceil", "FNEGATE FLOOR FNEGATE"),
+    _same("ceilf ceil", "FCEIL"),
+    _same("fmodf", "FMOD"),
+    _same("hypotf hypot", "FHYPOT"),
     _same("truncf trunc", "FTRUNC"),
     _same("rintf rint nearbyintf nearbyint", "FROUND"),
     _same("roundf round", "FROUND", "a tie goes to the even number, and in C away from zero"),
     _same("isnan", "DUP F<>", "true is -1"),
     _same("isinf", "FABS FINF F=", "true is -1"),
-    _same("__saturatef", "0.0 FMAX 1.0 FMIN", "it passes a NaN on, where CUDA's gives 0"),
+    _same("__saturatef", "0.0 FMAXNUM 1.0 FMIN"),
     _same("INFINITY CUDART_INF_F", "FINF"),
     _same("M_PI CUDART_PI_F", "PI"),
     _same("__int2float_rn __ll2float_rn", "S>F"),
@@ -178,7 +179,7 @@ _FLOATS = [
         "`X[]@` and `X[]!` convert to and from the array's element type",
     ),
     _none(
-        "log10f log10 erfcf erfc cbrtf cbrt hypotf hypot fmodf fmod copysignf copysign",
+        "log10f log10 erfcf erfc cbrtf cbrt copysignf copysign",
         "no word computes this function: define it from those that `warpforth words` lists",
     ),
 ]

@@ -25,10 +25,16 @@ def _register(kind: RegisterKind, axis: int) -> Primitive:
     )
 
 
-def _global_id(build: Builder) -> Value:
-    kinds = (RegisterKind.BID, RegisterKind.BDIM, RegisterKind.TID)
-    bid, bdim, tid = (build.op(opcodes.REGISTER, attribute=Register(kind, 0)) for kind in kinds)
-    return build.op(opcodes.ADD, build.op(opcodes.MUL, bid, bdim), tid)
+def _global_id(name: str, axis: int) -> Primitive:
+    def emit(build: Builder) -> Value:
+        kinds = (RegisterKind.BID, RegisterKind.BDIM, RegisterKind.TID)
+        bid, bdim, tid = (build.op(opcodes.REGISTER, attribute=Register(kind, axis)) for kind in kinds)
+        return build.op(opcodes.ADD, build.op(opcodes.MUL, bid, bdim), tid)
+
+    letter = "XYZ"[axis]
+    formula = f"BID-{letter} BDIM-{letter} * TID-{letter} +"
+    description = f"The thread's index within the grid, along {letter.lower()}: `{formula}`."
+    return Primitive(name, "-- n", description, emit, pure=False)
 
 
 _COORDINATES = {kind: [_register(kind, axis) for axis in range(3)] for kind in _REGISTERS}
@@ -37,13 +43,8 @@ BLOCK_EXTENTS = _COORDINATES[RegisterKind.BDIM]
 
 WORDS = [
     *(word for words in _COORDINATES.values() for word in words),
-    Primitive(
-        "GLOBAL-ID",
-        "-- n",
-        "The thread's index within the grid, along x: `BID-X BDIM-X * TID-X +`.",
-        _global_id,
-        pure=False,
-    ),
+    _global_id("GLOBAL-ID", 0),
+    *(_global_id(f"GLOBAL-ID-{letter}", axis) for axis, letter in enumerate("XYZ")),
     Primitive(
         "BARRIER",
         "--",

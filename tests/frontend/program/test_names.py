@@ -28,8 +28,8 @@ def test_code_below_a_redefinition_and_above_a_new_word(run):
 
 @pytest.mark.parametrize(
     "word",
-    "FASINH FACOSH FATANH FLOG10 FEXP10 FMOD FCEIL UCEIL/ U0<= ROTL16 >U16 4DUP 3NIP ** SHFL-OR ATOMIC-NAND "  # noqa: SIM905
-    "U16! WARP-NOR 1,5 1,000 -DO SELU GLOBAL-ID-Y RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
+    "FASINH FACOSH FATANH FLOG10 FEXP10 FREM FCBRT UCEIL/ U0<= ROTL16 >U16 4DUP 3NIP ** SHFL-OR ATOMIC-NAND "  # noqa: SIM905
+    "U16! WARP-NOR 1,5 1,000 -DO SELU GLOBAL-ID-W RROT U+DO -SCALE 2SCALE SCALE+1 asinh".split(),
 )
 def test_no_fix_puts_in_another_function(word):
     (found,) = wf.check(

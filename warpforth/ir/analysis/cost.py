@@ -64,7 +64,7 @@ _WEIGHTS = {
     opcodes.PRINT: 60,
     **dict.fromkeys(opcodes.ASSERTIONS, 20),
     **dict.fromkeys((*opcodes.SHUFFLES, opcodes.DOT4, opcodes.MULHI, opcodes.UMULHI, opcodes.FLOAT_TO_INT), 4),
-    **dict.fromkeys((opcodes.FMAX, opcodes.FMIN), 3),
+    **dict.fromkeys((opcodes.FMAX, opcodes.FMIN, opcodes.FMAXNUM, opcodes.FMINNUM), 3),
 }
 _BRANCH, _LOOP = 15, 60
 _MAX_COPIED_BY_LLVM = 600  # the most cost that LLVM adds by unrolling a loop with a constant count
