@@ -7,6 +7,7 @@ import click
 
 from warpforth.cli import console, files, outputs
 from warpforth.cli.console import Status
+from warpforth.cli.reports import diff
 from warpforth.diagnostics.source_files import decode, encode_like
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.checker import check_file
@@ -17,18 +18,21 @@ from warpforth.text import printable
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--check", "check_only", is_flag=True, help="Change nothing, and exit with 1 if anything would change.")
-def fmt(paths: Sequence[str], check_only: bool) -> Status:
+@click.option("--diff", "as_diff", is_flag=True, help="As --check, but print the changes as a unified diff.")
+def fmt(paths: Sequence[str], check_only: bool, as_diff: bool) -> Status:
     """Indent files by control flow, in place. With `-`, from standard input to standard output."""
-    status = Status.OK
-    for path in files.find_sources(paths):
+    status, sources = Status.OK, files.find_sources(paths)
+    if as_diff:  # a second diff of one file would not apply
+        sources = list({diff.patched_name(path): path for path in sources}.values())
+    for path in sources:
         try:
-            status = max(status, _format(path, check_only))
+            status = max(status, _format(path, check_only=check_only or as_diff, as_diff=as_diff))
         except ArgumentError as error:
             status = console.report_error(error)
     return status
 
 
-def _format(path: str, check_only: bool) -> Status:
+def _format(path: str, *, check_only: bool, as_diff: bool) -> Status:
     before, name = files.read_bytes(path), files.display_name(path)
     text = decode(before)
     if encode_like(before, text) != before:
@@ -39,6 +43,8 @@ def _format(path: str, check_only: bool) -> Status:
         after, obstacle = before, str(reason)
     if path == files.STANDARD_STREAM and not check_only:
         sys.stdout.buffer.write(after)
+    elif after != before and as_diff:
+        diff.print_diff(diff.patched_name(path), before, after)
     elif after != before:
         if not check_only:
             outputs.write_file(path, lambda stream: stream.write(after))
