@@ -63,6 +63,7 @@ class KernelFault(WarpForthError):
     array: str | None = None
     index: int | None = None
     trace: tuple[Frame, ...] = ()  # the word that faulted, in whichever file, and then the calls that led to it
+    field: str | None = None  # of the record at `index`, such as "pos[1]"
 
     def __post_init__(self) -> None:
         super().__init__(self.code, self.message)

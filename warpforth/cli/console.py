@@ -18,6 +18,7 @@ from warpforth.text import clipped, printable
 
 CONTEXT_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "margin": "blue", "good": "green"}
+_JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
 
 
 class Status(IntEnum):
@@ -48,6 +49,11 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> 
 def show_warnings(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
     """Prints the warnings and any errors. Only `check` shows hints."""
     show_diagnostics((each for each in diagnostics if each.severity is not Severity.HINT), err=err)
+
+
+def diagnostic_json(diagnostic: Diagnostic) -> dict[str, object]:
+    """A diagnostic as every `--json` has it."""
+    return {name: getattr(diagnostic, name) for name in _JSON_FIELDS}
 
 
 def report_error(error: WarpForthError, *, err: bool = True) -> Status:

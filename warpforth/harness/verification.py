@@ -4,10 +4,10 @@ import io
 from contextlib import redirect_stdout
 from dataclasses import replace
 
-from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import ArgumentError
 from warpforth.harness.results import RunResult
 from warpforth.harness.workload import LaunchOptions, Workload
+from warpforth.runtime.findings import Finding
 from warpforth.runtime.kernel import launch_size
 from warpforth.text import quoted
 
@@ -20,7 +20,10 @@ def verify(workload: Workload, options: LaunchOptions) -> RunResult:
     """
     in_the_other_case = _findings_without_optional_params(workload, options)
     result = _run_sanitized_first(workload, options)
-    return replace(result, problems=in_the_other_case) if in_the_other_case and result.is_ok else result
+    if not in_the_other_case or not result.is_ok:
+        return result
+    problems = [each.diagnostic for each in in_the_other_case]
+    return replace(result, launch=replace(result.launch, findings=in_the_other_case), problems=problems)
 
 
 def _run_sanitized_first(workload: Workload, options: LaunchOptions) -> RunResult:
@@ -34,7 +37,7 @@ def _run_sanitized_first(workload: Workload, options: LaunchOptions) -> RunResul
     return _run(workload, options)
 
 
-def _findings_without_optional_params(workload: Workload, options: LaunchOptions) -> list[Diagnostic]:
+def _findings_without_optional_params(workload: Workload, options: LaunchOptions) -> list[Finding]:
     """Runs a workload under the sanitizer with every optional param left out, and returns what that finds.
 
     The `expect` lines are for the sample data's own case, so they are not compared.
@@ -49,7 +52,11 @@ def _findings_without_optional_params(workload: Workload, options: LaunchOptions
     with redirect_stdout(io.StringIO()):
         launch = workload.kernel.launch(workload.copy().args | absent, **vars(replace(options, sanitize=True)))
     case = f"without {', '.join(map(quoted, absent))}"
-    return [replace(each.diagnostic, message=f"{case}: {each.message}") for each in launch.findings]
+    return [_reworded(each, f"{case}: {each.message}") for each in launch.findings]
+
+
+def _reworded(finding: Finding, message: str) -> Finding:
+    return replace(finding, message=message, diagnostic=replace(finding.diagnostic, message=message))
 
 
 def _run(workload: Workload, options: LaunchOptions) -> RunResult:

@@ -6,7 +6,9 @@ there. `trace` starts at the access itself, in whichever file.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from warpforth.diagnostics.diagnostic import Diagnostic
@@ -15,6 +17,15 @@ from warpforth.limits import Dim3
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+
+def element_name(array: str, shape: Sequence[int], element: int, field: str | None = None) -> str:
+    """Spells an element from its row-major number, as in `TILE[3,17]` or `BODIES[3].pos[1]`."""
+    indices = list[int]()
+    for extent in reversed(shape[1:]):
+        element, index = divmod(element, extent)
+        indices.insert(0, index)
+    return f"{array}[{','.join(map(str, [element, *indices]))}]{f'.{field}' if field else ''}"
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Finding:
     The block, the thread and the index are those of the first time that it happened.
     """
 
-    diagnostic: Diagnostic = field(repr=False)
+    diagnostic: Diagnostic = dataclasses.field(repr=False)
     code: str
     message: str
     file: str
@@ -50,6 +61,7 @@ class Finding:
     count: int  # of accesses; or for a fault, of the blocks that it stopped
     other: OtherAccess | None = None
     schedule_seed: int | None = None  # that repeats it, if the kernel's order could make a difference
+    field: str | None = None  # of the record at `index`, such as "pos[1]"
 
     def __str__(self) -> str:
         return str(self.diagnostic)
@@ -66,7 +78,7 @@ class ArrayCounts:
     bytes_read: int
     bytes_written: int
     # For a param that the kernel writes: how often each element was written, in the array's shape.
-    writes: NDArray[Any] | None = field(repr=False, compare=False)
+    writes: NDArray[Any] | None = dataclasses.field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
 
-from warpforth.cli import console, files, options
+from warpforth.cli import files, options
 from warpforth.cli.console import Status
-from warpforth.diagnostics.diagnostic import Diagnostic
-from warpforth.errors import CompileError, WarpForthError
+from warpforth.errors import WarpForthError
 from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.frontend.program.checked_file import CheckedFile
-from warpforth.text import printable
 
 if TYPE_CHECKING:
+    from warpforth.cli.reports.test import Report
+    from warpforth.harness.results import RunResult
     from warpforth.harness.workload import LaunchOptions
 
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 @options.timeout
 @options.schedule_seed
 @click.option("--sanitize", "sanitizer_only", is_flag=True, help="Run the sanitizer alone, and no device after it.")
+@options.as_json
 def test(
     paths: Sequence[str],
     kernel: str | None,
@@ -39,81 +40,70 @@ def test(
     timeout: float | None,
     schedule_seed: int | None,
     sanitizer_only: bool,
+    as_json: bool,
 ) -> Status:
     """Run every kernel that has an `expect`: under the sanitizer on the CPU, and then on the device.
 
     A kernel or a library with errors fails, whether it has an `expect` or not. So does a call in which no kernel runs.
     """
+    from warpforth.cli.reports.test import Report
+    from warpforth.harness import kernel_output
     from warpforth.harness.workload import LaunchOptions
 
     launch = LaunchOptions(device=device, sanitize=sanitizer_only, timeout=timeout, schedule_seed=schedule_seed)
-    tester = _Tester(launch, fma=not no_fma)
-    checker = files.FileChecker(kernel)
-    for path, own_defines in files.select(paths, defines, kernel).items():
+    report = Report()
+    with kernel_output.to_standard_error() if as_json else nullcontext():
         try:
-            file = checker.check(path, own_defines)
+            tester = _Tester(report, launch, files.FileChecker(kernel), fma=not no_fma)
+            for path, own_defines in files.select(paths, defines, kernel).items():
+                tester.test_file(path, own_defines)
+            report.summarise()
         except WarpForthError as error:
-            tester.record(path, console.report_error(error, err=False))
-            continue
-        if file is not None:
-            tester.test_file(path, file)
-    return tester.summarise()
+            report.abandon(error)
+    if as_json:
+        report.print_json()
+    return report.status
 
 
 class _Tester:
-    """Tests one kernel after another, prints each result, and counts them."""
+    """Tests one kernel after another, and gives each outcome to the report."""
 
-    def __init__(self, launch: LaunchOptions, *, fma: bool) -> None:
+    def __init__(self, report: Report, launch: LaunchOptions, checker: files.FileChecker, *, fma: bool) -> None:
+        self._report = report
         self._launch = launch
-        self._device = launch.choose_device()
+        self._checker = checker
         self._fma = fma
-        self._status = Status.OK
-        self._tally = Counter[str]()
-        self._shown: set[Diagnostic] = set()  # for this file
+        self._device = report.device = launch.choose_device()
 
-    def test_file(self, path: str, file: CheckedFile) -> None:
-        self._shown.clear()
+    def test_file(self, path: str, defines: Mapping[str, str]) -> None:
+        report = self._report
+        report.start_file(path)
+        try:
+            file = self._checker.check(path, defines)
+        except WarpForthError as error:
+            report.add(None, error, seconds=0.0)
+            return
+        if file is None:
+            return
         for each in file.programs:
+            name = sections.kernel_name(each.layout) or None
             if not each.has_errors and not each.header.expects:
-                self._tally["without `expect`"] += 1
+                report.skip(name, "without `expect`")
             elif not each.has_errors and not self._device.is_ready():
-                self._tally["not run, because an earlier kernel left the GPU unusable"] += 1
+                report.skip(name, "not run, because an earlier kernel left the GPU unusable")
             else:
-                name = sections.kernel_name(each.layout) if len(file.names.written) > 1 else ""
-                self.record(f"{path}: {name}" if name else path, self._test(each))
+                started = time.perf_counter()
+                outcome = self._test(each)
+                report.add(name, outcome, time.perf_counter() - started, is_one_of_several=len(file.names.written) > 1)
+                del outcome  # frees its arrays before the next kernel's are made
 
-    def record(self, subject: str, status: Status) -> None:
-        self._status = max(self._status, status)
-        self._tally["failed" if status else "passed"] += 1
-        label = console.paint("FAIL", "error") if status else console.paint("ok  ", "good")
-        click.echo(f"{label} {printable(subject)}")
-
-    def summarise(self) -> Status:
-        summary = ", ".join(f"{number:,} {what}" for what, number in sorted(self._tally.items()))
-        click.echo(f"{summary}, on {self._device}")
-        if not self._tally["passed"] and not self._tally["failed"]:
-            click.echo("nothing ran: give a kernel `\\! input` and `\\! expect` lines", err=True)
-            return Status.PROGRAM_ERROR
-        return self._status
-
-    def _test(self, analysis: Analysis) -> Status:
+    def _test(self, analysis: Analysis) -> RunResult | WarpForthError:
         from warpforth.harness.verification import verify
         from warpforth.harness.workload import Workload
 
         try:
             workload = Workload.prepare(analysis, fma=self._fma)
-            self._show_once(workload.kernel.diagnostics)
-            result = verify(workload, self._launch)
-        except CompileError as error:
-            self._show_once(error.diagnostics)
-            return Status.PROGRAM_ERROR
+            self._report.warn(workload.kernel.diagnostics)
+            return verify(workload, self._launch)
         except WarpForthError as error:
-            return console.report_error(error, err=False)
-        console.show_diagnostics(result.problems, err=False)
-        return Status.OK if result.is_ok else Status.PROGRAM_ERROR
-
-    def _show_once(self, diagnostics: Iterable[Diagnostic]) -> None:
-        """Prints a kernel's warnings and errors. Those of the shared part come only with the first kernel."""
-        new = [each for each in diagnostics if each not in self._shown]
-        self._shown.update(new)
-        console.show_warnings(new, err=False)
+            return error

@@ -8,7 +8,7 @@ import click
 
 from warpforth.cli import console
 from warpforth.harness.results import write_histogram
-from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
+from warpforth.runtime.findings import ArrayCounts, Counts, Finding, SiteCounts
 from warpforth.runtime.results import LaunchResult
 from warpforth.text import count, printable
 
@@ -19,16 +19,17 @@ def json_fields(launch: LaunchResult) -> dict[str, Any]:
     """The fields `findings` and `counts` of `--json`, or no fields if the launch did not use the sanitizer."""
     if (counts := launch.counts) is None:
         return {}
-    findings = [
-        _fields(each, "diagnostic")
-        | {"trace": list(map(asdict, each.trace)), "other": each.other and asdict(each.other)}
-        for each in launch.findings
-    ]
+    findings = list(map(finding_json, launch.findings))
     arrays = {name: _fields(each) | {"writes": _writes(each)} for name, each in counts.arrays.items()}
     sites = [
         asdict(each) | {"efficiency": each.efficiency, "bank_conflicts": each.bank_conflicts} for each in counts.sites
     ]
     return {"findings": findings, "counts": _fields(counts) | {"arrays": arrays, "sites": sites}}
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    nested = {"trace": list(map(asdict, finding.trace)), "other": finding.other and asdict(finding.other)}
+    return _fields(finding, "diagnostic") | nested
 
 
 def _fields(record: Any, *left_out: str) -> dict[str, Any]:
