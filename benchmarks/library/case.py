@@ -17,6 +17,8 @@ class Case(NamedTuple):
     is_comparable: bool = True  # whether the peer computes the same values
     least_share: float | None = None  # of the peer's speed
     oracle: Callable[[], Any] | None = None  # gives the right values, where the peer's are too rough
+    peer_name: str = "PyTorch"
+    least_bandwidth: float = 0.85  # the share of the copy bandwidth that it must reach on a GPU, if it has `inputs`
 
 
 class Bench(NamedTuple):
@@ -42,6 +44,16 @@ class Bench(NamedTuple):
         """A case in which both sides take the same arguments."""
         inputs = tuple(each for each in args if isinstance(each, torch.Tensor) and is_memory_bound)
         return Case(name, functools.partial(ours, *args, device=self.device), functools.partial(peer, *args), inputs)
+
+    def beside_numpy(self, name: str, ours: Callable[..., Any], peer: Callable[..., Any], x: torch.Tensor) -> Case:
+        """A case on the CPU, in which both sides take `x` as NumPy's array, and so allocate their results alike."""
+        array = x.numpy()
+        return Case(
+            name,
+            lambda: torch.from_numpy(ours(array, device="cpu")),
+            lambda: torch.from_numpy(peer(array)),
+            peer_name="NumPy",
+        )
 
 
 def name_of(dtype: torch.dtype) -> str:
