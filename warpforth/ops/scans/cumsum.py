@@ -1,0 +1,65 @@
+"""Running sums along the last axis, and their backward pass."""
+
+import functools
+from typing import Any
+
+from warpforth import dtypes, limits
+from warpforth.dtypes import DType
+from warpforth.ops.definition import Op, Operands, Options
+from warpforth.ops.executor import execute
+from warpforth.ops.plan import AT_LEAST_1D, FLOATS, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.scans.launches import scan_rows
+from warpforth.runtime.devices import DeviceName
+from warpforth.target import Target
+
+_PARTS: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
+_RESULT_TYPES: dict[DType | str, DType | str] = {
+    **{each: each for each in (*FLOATS, dtypes.F64, *_PARTS)},
+    **dict.fromkeys([dtypes.BOOL, dtypes.I8, dtypes.I16, dtypes.I32, dtypes.I64], dtypes.I64),
+    **dict.fromkeys([dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64], dtypes.U64),
+}
+
+
+def cumsum(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
+    """The running sums along the last axis, as `np.cumsum(x, axis=-1)` gives them.
+
+    Bools and signed integers give int64, and unsigned ones uint64, which wrap. Any other result has the type of `x`.
+    The order of the additions follows from the length and the type alone, so a row always gives the same bits.
+    """
+    return execute(CUMSUM, {"x": x}, {}, out, device)
+
+
+def cumsum_backward(gradient: Any, *, device: DeviceName = None) -> Any:
+    """The gradient of `x`, which is the running sums of the result's gradient from the end of each row."""
+    return execute(CUMSUM_BACKWARD, {"x": gradient}, {}, None, device)
+
+
+def plan_cumsum(target: Target, operands: Operands, options: Options, *, is_reversed: bool = False) -> OpPlan:
+    plan = PlanBuilder(operands)
+    x = plan.strided_input("x", _RESULT_TYPES, AT_LEAST_1D)
+    y = plan.strided_output(x.shape, _RESULT_TYPES[x.dtype], may_alias=["x"])
+    if not x.length:
+        return plan.finish()
+    if x.shape[-1] > limits.DIMENSION:
+        raise BadArgumentError("x", f"has rows of {x.shape[-1]:,} elements, but the most is {limits.DIMENSION:,}")
+    if is_reversed:
+        x, y = _reversed(x), _reversed(y)
+    if x.dtype in _PARTS:
+        x, y = _parts_as_rows(x), _parts_as_rows(y)
+    scan_rows(plan, target, x, y)
+    return plan.finish()
+
+
+def _reversed(array: ArrayRef) -> ArrayRef:
+    *leading, stride = array.byte_strides
+    return array.restrided(array.shape, (*leading, -stride), (array.shape[-1] - 1) * stride)
+
+
+def _parts_as_rows(array: ArrayRef) -> ArrayRef:
+    """A complex array as floats, with a row of real parts and one of imaginary parts for each of its own."""
+    part, (*leading, length), (*strides, stride) = _PARTS[array.dtype], array.shape, array.byte_strides
+    return array._replace(dtype=part).restrided((*leading, 2, length), (*strides, part.size, stride))
+
+
+CUMSUM = Op("cumsum", plan_cumsum, ("x",))
+CUMSUM_BACKWARD = Op("cumsum_backward", functools.partial(plan_cumsum, is_reversed=True), ("x",))
