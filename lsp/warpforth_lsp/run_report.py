@@ -29,7 +29,7 @@ def add_run(report: json_types.RunResult, run: results.RunResult, limit: int, lo
         each.name: list(map(_value, shortest_numbers(each.values.ravel()[:limit]))) for each in outputs
     }
     report["shapes"] = {each.name: list(each.values.shape) for each in outputs}
-    report["dtypes"] = {each.name: each.dtype for each in outputs}
+    report["dtypes"] = {each.name: each.dtype.name for each in outputs}
     report["written"] = [each.name for each in outputs if each.is_written]
     report["truncated"] = [each.name for each in outputs if each.values.size > limit]
     if run.why_nothing_ran:

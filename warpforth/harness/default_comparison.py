@@ -4,6 +4,7 @@ The default configuration has the header's constants, types, hooks, grid and blo
 changes an array's shape or type: the default configuration takes that too, or the outputs could not be compared.
 """
 
+import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +14,10 @@ import numpy as np
 
 from warpforth.errors import ArgumentError, CompileError, KernelFault
 from warpforth.harness import tolerances
-from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.elements import Data, plain_fields, shortest_numbers
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.ir.types import Array
+from warpforth.runtime.findings import element_name, field_at
 from warpforth.text import quoted
 
 Defines = Mapping[str, str]
@@ -110,13 +112,23 @@ def _compare_arrays(finished: Workload, default_results: Mapping[str, Data]) -> 
 
 def first_difference(header: tolerances.HasPrecision, param: Array, actual: Data, expected: Data) -> str | None:
     """Describes how two computed results for a param differ, if they do by more than rounding."""
-    actual, expected = actual.ravel(), expected.ravel()
-    if np.array_equal(actual, expected):  # which is usual, and many times as quick to see
+    dtype, shape = param.dtype, actual.shape
+    pairs = zip(plain_fields(actual.ravel(), dtype), plain_fields(expected.ravel(), dtype), strict=True)
+    firsts, wrong, compared = list[tuple[int, Data]](), 0, 0  # each field's first difference, by its byte in the array
+    for (element_type, offset, found), (_, _, wanted) in pairs:
+        compared += found.size
+        if np.array_equal(found, wanted):  # which is usual, and many times as quick to see
+            continue
+        is_wrong = ~tolerances.matches(header, element_type, found, wanted, is_computed=True)
+        if is_wrong.any():
+            wrong += int(np.count_nonzero(is_wrong))
+            place = np.unravel_index(is_wrong.argmax(), found.shape)
+            firsts.append((offset + int(np.dot(place, found.strides)), np.array([found[place], wanted[place]])))
+    if not firsts:
         return None
-    is_wrong = ~tolerances.matches(header, param.dtype, actual, expected, is_computed=True)
-    if not is_wrong.any():
-        return None
-    first = int(is_wrong.argmax())
-    found, wanted = shortest_numbers(np.array([actual[first], expected[first]]))
-    total = f"{np.count_nonzero(is_wrong):,} of {is_wrong.size:,} differ"
-    return f"element {first} of {quoted(param.name)} is {found}, not {wanted}, and {total}"
+    byte, values = min(firsts, key=operator.itemgetter(0))
+    name = f"element {byte // dtype.size} of {quoted(param.name)}"
+    if field := field_at(dtype, byte):
+        name = quoted(element_name(param.name, shape, byte // dtype.size, field))
+    first_found, first_wanted = shortest_numbers(values)
+    return f"{name} is {first_found}, not {first_wanted}, and {wrong:,} of {compared:,} differ"

@@ -1,12 +1,12 @@
 """An array's elements, in the forms that printing and comparing need."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from warpforth.dtypes import F8_TYPES, FORMATS, DType
+from warpforth.dtypes import CELL_BYTES, F8_TYPES, FORMATS, DType
 from warpforth.runtime.views.ndarrays import numpy_type
 
 _CHUNK_ELEMENTS = 2**16
@@ -16,8 +16,24 @@ Data = NDArray[Any]
 
 def chunks(array: Data) -> Iterator[Data]:
     """The flattened array in short slices, so that converting a large array takes little memory."""
-    flat = array.ravel()
-    return (flat[start : start + _CHUNK_ELEMENTS] for start in range(0, len(flat), _CHUNK_ELEMENTS))
+    flat, length = array.ravel(), max(_CHUNK_ELEMENTS // -(-array.itemsize // CELL_BYTES), 1)
+    return (flat[start : start + length] for start in range(0, len(flat), length))
+
+
+class PlainField(NamedTuple):
+    """A field of numbers in an array of records. `values` is a view, with the field's dimensions after the array's."""
+
+    dtype: DType
+    offset: int  # of its first number, in the outermost record
+    values: Data
+
+
+def plain_fields(array: Data, dtype: DType, offset: int = 0) -> Iterator[PlainField]:
+    """The fields of numbers in an array of records, however deep. Any other array is one such field."""
+    if not dtype.is_record:
+        yield PlainField(dtype, offset, array)
+    for field in dtype.fields:
+        yield from plain_fields(array[field.name], field.dtype, offset + field.offset)
 
 
 def converted(numbers: ArrayLike, dtype: DType) -> Data:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Difference, Mismatch
@@ -20,7 +21,7 @@ class Output(NamedTuple):
     """An array param, as the launch left it."""
 
     name: str
-    dtype: str
+    dtype: DType
     is_written: bool
     values: Data
 
@@ -79,8 +80,18 @@ class WriteHistogram(NamedTuple):
 
 
 def write_histogram(array: ArrayCounts) -> WriteHistogram | None:
-    """None if the sanitizer did not count this array's writes."""
-    if array.writes is None:
-        return None
-    once, more = int((array.writes == 1).sum()), int((array.writes > 1).sum())
-    return WriteHistogram(array.writes.size - once - more, once, more)
+    """None if the sanitizer did not count this array's writes. In records it counts each number, and no padding."""
+    return None if array.writes is None else _histogram(array.writes)
+
+
+def field_histograms(array: ArrayCounts) -> dict[str, WriteHistogram]:
+    """The histogram of each field, if the array is of records and its writes were counted."""
+    writes = array.writes
+    return {} if writes is None else {name: _histogram(writes[name]) for name in writes.dtype.names or ()}
+
+
+def _histogram(writes: Data) -> WriteHistogram:
+    if names := writes.dtype.names:
+        return WriteHistogram(*map(sum, zip(*(_histogram(writes[name]) for name in names), strict=True)))
+    once, more = int((writes == 1).sum()), int((writes > 1).sum())
+    return WriteHistogram(writes.size - once - more, once, more)

@@ -71,7 +71,8 @@ class Workload:
         problems = [finding.diagnostic for finding in launch.findings]
         problems += [samples.diagnose(mismatch, self.analysis) for mismatch in (expect.mismatches if expect else ())]
         arrays = (param for param in self.kernel.params if param.shape)
-        outputs = [Output(param.name, param.dtype, param.is_written, self.args[param.name]) for param in arrays]
+        types = {param.name: param.dtype for param in self.analysis.header.params}
+        outputs = [Output(param.name, types[param.name], param.is_written, self.args[param.name]) for param in arrays]
         return RunResult(kernel=self.kernel.name, launch=launch, outputs=outputs, expect=expect, problems=problems)
 
     def _compare(self, launch: LaunchResult) -> Expectation | None:

@@ -13,10 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.sites import Frame
+from warpforth.dtypes import DType
 from warpforth.limits import Dim3
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+
+def field_at(dtype: DType, byte: int) -> str | None:
+    """The field that holds a byte of an array, such as `pos[1]`. It is None in padding, and outside records."""
+    leaf = dtype.leaf_at(byte % dtype.size)
+    return (leaf and leaf.path) or None
 
 
 def element_name(array: str, shape: Sequence[int], element: int, field: str | None = None) -> str:
@@ -78,6 +85,7 @@ class ArrayCounts:
     bytes_read: int
     bytes_written: int
     # For a param that the kernel writes: how often each element was written, in the array's shape.
+    # For records it is a structured array, with a count in place of each number.
     writes: NDArray[Any] | None = dataclasses.field(repr=False, compare=False)
 
 

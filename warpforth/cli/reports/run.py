@@ -5,17 +5,11 @@ import sys
 
 import click
 
-from warpforth import dtypes
 from warpforth.cli import console
-from warpforth.cli.reports import sanitizer
-from warpforth.dtypes import DType
-from warpforth.harness import notation
-from warpforth.harness.elements import Data, chunks, shortest_numbers
-from warpforth.harness.results import Output, RunResult
-from warpforth.text import count, dimensions, printable
-
-_MOST_VALUES_SHOWN = 64
-_VALUES_AT_EACH_END = 8
+from warpforth.cli.reports import arrays, sanitizer
+from warpforth.harness.elements import chunks
+from warpforth.harness.results import RunResult
+from warpforth.text import count, dimensions
 
 
 def print_text(result: RunResult, *, in_hex: bool = False) -> None:
@@ -26,7 +20,7 @@ def print_text(result: RunResult, *, in_hex: bool = False) -> None:
     )
     for output in result.outputs:
         if output.is_written:
-            click.echo(f"{printable(output.name)} = {_abridged(output.values.ravel(), _hex_type(output, in_hex))}")
+            arrays.print_text(output, in_hex=in_hex)
     if expect and expect.why_skipped:
         click.echo(f"expect: skipped, because {expect.why_skipped}")
     elif expect:
@@ -44,32 +38,7 @@ def print_json(result: RunResult, *, in_hex: bool = False) -> None:
     for position, output in enumerate(result.outputs):
         write(f"{', ' if position else ''}{json.dumps(output.name)}: [")
         for index, chunk in enumerate(chunks(output.values)):
-            write(f"{', ' if index else ''}{_json_elements(chunk, _hex_type(output, in_hex))}")
+            write(f"{', ' if index else ''}{arrays.as_json(chunk, output.dtype, in_hex=in_hex)}")
         write("]")
     write("}, " + json.dumps(tail).removeprefix("{") + "\n")
     sys.stdout.flush()
-
-
-def _hex_type(output: Output, in_hex: bool) -> DType | None:
-    """The array's type, if its elements are to be shown in hex."""
-    return dtypes.ELEMENTS[output.dtype] if in_hex and output.values.dtype.kind in "iu" else None
-
-
-def _json_elements(chunk: Data, hex_type: DType | None) -> str:
-    """The elements with commas between them. NaNs and infinities are strings, since JSON has no such numbers."""
-    if hex_type:
-        return ", ".join(f'"{notation.in_hex(each, hex_type)}"' for each in chunk.tolist())
-    text = json.dumps(chunk.tolist())[1:-1]
-    return text.replace("NaN", '"NaN"').replace("Infinity", '"Infinity"').replace('-"', '"-')
-
-
-def _abridged(values: Data, hex_type: DType | None) -> str:
-    def listed(part: Data) -> str:
-        if hex_type:
-            return " ".join(notation.in_hex(each, hex_type) for each in part.tolist())
-        return " ".join(map(repr, shortest_numbers(part)))
-
-    if len(values) <= _MOST_VALUES_SHOWN:
-        return listed(values)
-    first, last = values[:_VALUES_AT_EACH_END], values[-_VALUES_AT_EACH_END:]
-    return f"{listed(first)} ... {listed(last)}  ({len(values):,} values: --json or --save gives all)"

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from warpforth.cli import console
-from warpforth.harness.results import write_histogram
+from warpforth.harness.results import WriteHistogram, field_histograms, write_histogram
 from warpforth.runtime.findings import ArrayCounts, Counts, Finding, SiteCounts
 from warpforth.runtime.results import LaunchResult
 from warpforth.text import count, printable
@@ -20,7 +20,7 @@ def json_fields(launch: LaunchResult) -> dict[str, Any]:
     if (counts := launch.counts) is None:
         return {}
     findings = list(map(finding_json, launch.findings))
-    arrays = {name: _fields(each) | {"writes": _writes(each)} for name, each in counts.arrays.items()}
+    arrays = {name: _array_json(each) for name, each in counts.arrays.items()}
     sites = [
         asdict(each) | {"efficiency": each.efficiency, "bank_conflicts": each.bank_conflicts} for each in counts.sites
     ]
@@ -36,10 +36,17 @@ def _fields(record: Any, *left_out: str) -> dict[str, Any]:
     return {each.name: getattr(record, each.name) for each in fields(record) if each.name not in left_out}
 
 
-def _writes(array: ArrayCounts) -> dict[str, int] | None:
-    if (writes := write_histogram(array)) is None:
-        return None
+def _array_json(array: ArrayCounts) -> dict[str, Any]:
+    writes, by_field = write_histogram(array), {name: _labelled(each) for name, each in field_histograms(array).items()}
+    return _fields(array) | {"writes": writes and _labelled(writes)} | ({"field_writes": by_field} if by_field else {})
+
+
+def _labelled(writes: WriteHistogram) -> dict[str, int]:
     return {"never": writes.never, "once": writes.once, "more than once": writes.more_than_once}
+
+
+def _written(writes: WriteHistogram | None) -> str:
+    return ", ".join(f"{number:,} {how}" for how, number in _labelled(writes).items() if number) if writes else ""
 
 
 def print_summary(launch: LaunchResult) -> None:
@@ -61,8 +68,10 @@ def _print_arrays(counts: Counts) -> None:
     rows = [["array", "space", "loads", "stores", "atomics", "bytes read", "bytes written", "elements written"]]
     for name, array in counts.arrays.items():
         numbers = (array.loads, array.stores, array.atomics, array.bytes_read, array.bytes_written)
-        written = ", ".join(f"{number:,} {how}" for how, number in (_writes(array) or {}).items() if number)
+        by_field = field_histograms(array)
+        written = "" if by_field else _written(write_histogram(array))
         rows.append([printable(name), array.space, *(f"{number:,}" for number in numbers), written])
+        rows += ([f"  .{printable(field)}", *[""] * 6, _written(writes)] for field, writes in by_field.items())
     if counts.arrays:
         console.print_table(rows, "<<>>>>><")
         click.echo()

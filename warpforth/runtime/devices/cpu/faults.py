@@ -19,6 +19,7 @@ from warpforth.runtime.devices.cpu import pipe_faults
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.residency import MOST_BLOCKS
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
+from warpforth.runtime.findings import element_name, field_at
 from warpforth.text import count, one_of, printable, quoted
 
 
@@ -28,6 +29,7 @@ class _Explanation(NamedTuple):
     help: str = ""
     array: str | None = None
     element: int | None = None
+    field: str | None = None  # of a record
     related: Sequence[Related] = ()
 
 
@@ -48,7 +50,15 @@ def first_fault(faults: Sequence[WorkerFault], launch: Launch, timeout: float | 
     diagnostic = dataclasses.replace(diagnostic, related=(*diagnostic.related, *found.related))
     trace = trace_of(trap.site, launch.program.source)
     return KernelFault(
-        found.code, found.message, diagnostic, block, thread, array=found.array, index=found.element, trace=trace
+        found.code,
+        found.message,
+        diagnostic,
+        block,
+        thread,
+        array=found.array,
+        index=found.element,
+        trace=trace,
+        field=found.field,
     )
 
 
@@ -175,16 +185,27 @@ def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: 
         element, length = _strided_element(array, element, launch), math.prod(launch.shape_of(array))
         offset = element * array.dtype.size + offset % array.dtype.size
     if 0 <= element < length and fault.report.detail % access.width:
-        message = (
-            f"{word} needs an address aligned to {access.width} bytes, but this one is at byte {offset:,} of {name}"
-        )
-        note = "addresses count bytes: is a `CELLS` missing?"
-        if access.elements > 1:
-            note = f"a wide access starts at an index that is a multiple of {max(access.width // array.dtype.size, 1)}"
-        return _Explanation("misaligned", message, note, array=array.name, element=element)
-    element = max(element, length) if element >= 0 else element  # a wide access may start inside
-    message = f"{word} reaches element {element:,} of {name}, which has {count(length, 'element')}"
-    return _Explanation("out-of-bounds", message, array=array.name, element=element)
+        return _explain_misalignment(word, access, array, offset, launch)
+    if 0 <= element < length:  # a wide access may start inside
+        element, offset = length, 0
+    field = field_at(array.dtype, offset)
+    place = f"{f'{quoted(field)} in ' if field else ''}element {element:,} of {name}"
+    message = f"{word} reaches {place}, which has {count(length, 'element')}"
+    return _Explanation("out-of-bounds", message, array=array.name, element=element, field=field)
+
+
+def _explain_misalignment(word: str, access: ArrayAccess, array: Array, offset: int, launch: Launch) -> _Explanation:
+    element, field = offset // array.dtype.size, field_at(array.dtype, offset)
+    place, note = f"byte {offset:,} of {quoted(array.name)}", "addresses count bytes: is a `CELLS` missing?"
+    if array.dtype.is_record:
+        name = quoted(element_name(array.name, launch.shape_of(array), element, field))
+        place += f", in {name}" if field else f", in the padding of {name}"
+        size = count(array.dtype.size, "byte")
+        note = f"each {quoted(array.dtype.name)} takes {size}, and a field is aligned only as its own type needs"
+    elif access.elements > 1:
+        note = f"a wide access starts at an index that is a multiple of {max(access.width // array.dtype.size, 1)}"
+    message = f"{word} needs an address aligned to {access.width} bytes, but this one is at {place}"
+    return _Explanation("misaligned", message, note, array=array.name, element=element, field=field)
 
 
 def _explain_data_access(word: str, access: ArrayAccess, offset: int, arrays: Sequence[Array]) -> _Explanation:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from warpforth.backends.cpu.abi.sanitizer import AccessSite, Kind, SiteState
 from warpforth.diagnostics.sites import Site, trace_of
 from warpforth.diagnostics.source import Source
+from warpforth.dtypes import DType
 from warpforth.ir.types import Array, Space
 from warpforth.runtime.devices.cpu.launch import Launch
-from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
+from warpforth.runtime.devices.cpu.sanitizer.tables import Tables, counted_bytes
 from warpforth.runtime.findings import ArrayCounts, Counts, SiteCounts
 
 
@@ -56,13 +58,29 @@ def _by_array(tables: Tables, launch: Launch) -> dict[str, ArrayCounts]:
     return {_name(array): of_array(array) for array in declared if isinstance(array, Array)}
 
 
-def _by_element(counts: NDArray[np.uint32], array: Array, launch: Launch) -> NDArray[np.uint32]:
-    """Gives the counts for an array's memory the array's own shape."""
-    shape = launch.shape_of(array)
-    if not array.is_strided or not counts.size:
-        return counts.reshape(shape)
-    strides = [stride * counts.itemsize for stride in launch.strides_of(array)]
-    return np.ndarray(shape, counts.dtype, counts, launch.origin_of(array) * counts.itemsize, strides)
+def _by_element(counts: NDArray[np.uint32], array: Array, launch: Launch) -> NDArray[Any]:
+    """Gives the counts for an array's memory the array's own shape, and its fields."""
+    unit = counted_bytes(array.dtype)
+    units = array.dtype.size // unit
+    shape, element_bytes = (*launch.shape_of(array), units), units * counts.itemsize
+    if array.is_strided and counts.size:
+        strides = [*(stride * element_bytes for stride in launch.strides_of(array)), counts.itemsize]
+        counts = np.ndarray(shape, counts.dtype, counts, launch.origin_of(array) * element_bytes, strides)
+    return _by_field(counts.reshape(shape), array.dtype, unit)
+
+
+def _by_field(counts: NDArray[np.uint32], dtype: DType, unit: int) -> NDArray[Any]:
+    """Replaces the last axis, which has a count for each `unit` bytes of an element, by that element's fields."""
+    if not dtype.is_record:
+        return counts[..., 0] if dtype.size == unit else np.asarray(counts.max(axis=-1))
+    shape, parts = counts.shape[:-1], {}
+    for field in dtype.fields:
+        own = counts[..., field.offset // unit : (field.offset + field.size) // unit]
+        parts[field] = _by_field(own.reshape(*shape, *field.shape, field.dtype.size // unit), field.dtype, unit)
+    records = np.empty(shape, [(field.name, part.dtype, field.shape) for field, part in parts.items()])
+    for field, part in parts.items():
+        records[field.name] = part
+    return records
 
 
 def _by_site(tables: Tables, source: Source) -> tuple[SiteCounts, ...]:

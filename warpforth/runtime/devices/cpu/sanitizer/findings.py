@@ -12,7 +12,7 @@ from warpforth.errors import KernelFault
 from warpforth.ir.types import Array, Space
 from warpforth.limits import WARP
 from warpforth.runtime.devices.cpu.launch import Launch
-from warpforth.runtime.findings import Finding, OtherAccess
+from warpforth.runtime.findings import Finding, OtherAccess, element_name
 from warpforth.text import count, quoted
 
 _VERBS = {Kind.LOAD: "reads", Kind.STORE: "writes", Kind.ATOMIC: "atomically updates"}
@@ -41,6 +41,7 @@ class Conflict(NamedTuple):
     earlier: ThreadAccess | None  # None if nothing had written what `access` read
     array: Array
     element: int
+    field: str | None  # of a record
     is_pending_copy: bool  # the earlier access is a copy that nobody had waited for
     unreleased: ThreadAccess | None = None  # an atomic that would have ordered the two, had it released
 
@@ -99,6 +100,7 @@ def _of_fault(fault: KernelFault, blocks: int) -> Finding:
         thread=fault.thread,
         array=fault.array,
         index=fault.index,
+        field=fault.field,
         count=blocks,
     )
 
@@ -110,7 +112,8 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
     access, other, source = conflict.access, conflict.earlier, launch.program.source
     if other and _position(other.site) > _position(access.site):  # so that it does not matter which ran first
         access, other = other, access
-    what = f"{describe_site(access.site)} {access.verb} {_element(conflict, launch)}"
+    element = element_name(conflict.array.name, launch.shape_of(conflict.array), conflict.element, conflict.field)
+    what = f"{describe_site(access.site)} {access.verb} {quoted(element)}"
     label = f"in {who(access)}" + (f" ({times:,} times in all)" if times > 1 else "")
     other_access, related = None, list[Related]()
     if other is None:
@@ -146,6 +149,7 @@ def _of_conflict(conflict: Conflict, times: int, launch: Launch) -> Finding:
         thread=launch.thread_coordinates(access.thread),
         array=conflict.array.name,
         index=conflict.element,
+        field=conflict.field,
         count=times,
         other=other_access,
     )
@@ -166,15 +170,6 @@ def _position(site: Site) -> list[tuple[int, int]]:
         site = site.caller
         places.append((site.line, site.column))
     return places[::-1]
-
-
-def _element(conflict: Conflict, launch: Launch) -> str:
-    """Spells the element with an index for each dimension, as in `TILE[3,17]`."""
-    array, rest, indices = conflict.array, conflict.element, list[int]()
-    for extent in reversed(launch.shape_of(array)[1:]):
-        rest, index = divmod(rest, extent)
-        indices.insert(0, index)
-    return quoted(f"{array.name}[{','.join(map(str, [rest, *indices]))}]")
 
 
 def _why_unordered(conflict: Conflict) -> tuple[str, str]:

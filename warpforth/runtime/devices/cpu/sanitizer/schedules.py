@@ -1,10 +1,8 @@
 """Runs a sanitized launch under several schedules, if its kernel can tell them apart."""
 
-import ctypes
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from warpforth.ir.types import Array
@@ -12,6 +10,7 @@ from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.sanitizer.counts import counts_of
 from warpforth.runtime.devices.cpu.sanitizer.session import Session
 from warpforth.runtime.findings import Counts, Finding
+from warpforth.runtime.views.ndarrays import elements_at
 from warpforth.runtime.views.view import ArrayView
 
 _EXTRA_SEEDS = (1, 2, 3)
@@ -60,8 +59,8 @@ def _written_arrays(launch: Launch) -> Iterator[NDArray[Any]]:
     for array in launch.program.code.params:
         if isinstance(array, Array) and array in launch.program.code.written and (length := launch.length_of(array)):
             size = array.dtype.size
-            memory = memoryview((ctypes.c_char * (length * size)).from_address(launch.address_of(array)))
-            shape, strides = (launch.shape_of(array), launch.strides_of(array)) if array.is_strided else ([length], [1])
-            yield np.ndarray(
-                shape, f"u{size}", memory, launch.origin_of(array) * size, [each * size for each in strides]
+            shape, strides = (
+                (launch.shape_of(array), launch.strides_of(array)) if array.is_strided else ((length,), (1,))
             )
+            first = launch.address_of(array) + launch.origin_of(array) * size
+            yield elements_at(first, shape, tuple(each * size for each in strides), size)

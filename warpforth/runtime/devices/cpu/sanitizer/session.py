@@ -15,7 +15,7 @@ from warpforth.runtime.devices.cpu.sanitizer.copies import Copies
 from warpforth.runtime.devices.cpu.sanitizer.findings import Conflict, ThreadAccess, findings_of
 from warpforth.runtime.devices.cpu.sanitizer.tables import Tables
 from warpforth.runtime.devices.cpu.thread_pool import WorkerFault
-from warpforth.runtime.findings import Finding
+from warpforth.runtime.findings import Finding, field_at
 from warpforth.runtime.views.view import ArrayView
 
 _ConflictCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 4)
@@ -81,11 +81,14 @@ class Session:
                 return
             is_pending_copy = end is None
         counts, array = self.tables.conflicts, self.tables.array_of(array_state)
+        field = field_at(array.dtype, offset)
+        if not earlier and array.dtype.is_record and not field:  # padding need never be written
+            return
         pair = (_site_number(stamp), _site_number(earlier_stamp) % counts.shape[1])
         counts[pair] = 1
         element = self._launch.element_at(array, offset // array.dtype.size) or 0
         unreleased = self._unreleased_flag(earlier_stamp, access.thread) if earlier else None
-        self._conflicts[pair] = Conflict(access, earlier, array, element, is_pending_copy, unreleased)
+        self._conflicts[pair] = Conflict(access, earlier, array, element, field, is_pending_copy, unreleased)
 
     def _end_of_copy(self, copy: ThreadAccess, start: int) -> int | None:
         """When a copy was waited for, or None if it has not been. One whose block is forgotten ended as it began."""

@@ -20,6 +20,7 @@ from warpforth.backends.cpu.abi.sanitizer import (
     TrieNode,
 )
 from warpforth.backends.cpu.abi.table import WORD
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.ir.types import Array, Space
 from warpforth.limits import WARP, WIDEST_ACCESS
@@ -110,9 +111,10 @@ class Tables:
                     self._shadows.append(written := _lazy_zeros(size, np.uint8))
                     state.written_bytes = written.ctypes.data
             if array in self._code.written:
-                self.write_counts[array] = _lazy_zeros(launch.length_of(array), np.uint32)
+                unit = counted_bytes(array.dtype)
+                self.write_counts[array] = _lazy_zeros(size // unit, np.uint32)
                 state.write_counts = self.write_counts[array].ctypes.data
-                state.element_shift = array.dtype.size.bit_length() - 1
+                state.element_shift = unit.bit_length() - 1
         for group in overlapping_groups(extents):
             if any(array in self._code.written or self.arrays[array].written_bytes for array in group):
                 self._allocate_shadow(group)
@@ -163,6 +165,11 @@ class Tables:
             state.needs_checking = state.array + condition.offset
         else:
             state.needs_checking = state.address + SiteState.width.offset  # which is never 0
+
+
+def counted_bytes(dtype: DType) -> int:
+    """How many of an array's bytes share one count of writes: an element's, or those of a record's smallest number."""
+    return min((counted_bytes(field.dtype) for field in dtype.fields), default=dtype.size)
 
 
 def _lazy_zeros(count: int, dtype: type[np.generic] = np.uint64) -> NDArray[Any]:
