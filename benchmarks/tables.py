@@ -13,8 +13,8 @@ from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WrongResult
 from warpforth import dtypes, limits
-from warpforth.cli.data.input_files import DataFile
 from warpforth.dtypes import DType
+from warpforth.harness.data.input_files import DataFile
 from warpforth.harness.elements import Data
 
 _MOST_RATIO = 3

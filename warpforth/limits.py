@@ -3,6 +3,7 @@
 Dim3 = tuple[int, int, int]
 
 FILE_BYTES = 64 * 2**20  # in anything that is read whole: a source, a table, a pipe
+PICTURE_PIXELS = 2**26  # as in 8,192 by 8,192
 SOURCE_CHARACTERS = 16_000_000
 SOURCE_WORDS = 1_000_000  # a comment counts as one
 DEFINITIONS = 65_536  # in a file

@@ -13,11 +13,14 @@ from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import absence, samples
+from warpforth.harness.data.input_files import DataFile
+from warpforth.harness.data.pictures import Picture
 from warpforth.harness.elements import Data
 from warpforth.harness.samples import Initialiser
 from warpforth.ir.types import Array, Scalar, ScalarKind
 from warpforth.runtime.compile.interfaces import require_kernel, signature_of
 from warpforth.runtime.compile.sources import KernelSource
+from warpforth.runtime.interface import Signature
 from warpforth.runtime.launch import inference
 from warpforth.runtime.launch.binding import Binder
 from warpforth.runtime.launch.inference import InferredArguments
@@ -36,11 +39,11 @@ class InputOverride(Protocol):
         """Whether the param is to be absent."""
 
     @property
-    def typed_array(self) -> Data | None:
-        """The values, if they have an element type of their own, as those of a .npy file do."""
+    def file(self) -> DataFile | None:
+        """The file at `path`, which is read when it is first asked for."""
 
-    def read(self, param: Scalar | Array, dtype: DType) -> Initialiser:
-        """The typed array if there is one. Otherwise a pattern, a list or a table, whose text is parsed as `dtype`."""
+    def parse(self, param: Scalar | Array, dtype: DType) -> Initialiser:
+        """Without a file, the pattern or the list, whose text is parsed as `dtype`."""
 
 
 class _ListShape(NamedTuple):
@@ -68,15 +71,23 @@ def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> t
     by_param = _by_param(header, overrides)
 
     # Types come first, so that text can be parsed straight into its final type.
-    typed = {param: array for param, each in by_param.items() if (array := each.typed_array) is not None}
+    files = {param: each.file for param, each in by_param.items() if each.file}
+    typed = {param: array for param, each in files.items() if (array := each.typed_array(param)) is not None}
     arrays = {param.name: ndarrays.view_of(array) for param, array in typed.items() if isinstance(param, Array)}
     decided = inference.infer(signature, arrays).defines
-    given = {param.name: each.read(param, _element_type(header, param, decided)) for param, each in by_param.items()}
+    given: dict[str, Initialiser] = {}
+    for param, each in by_param.items():
+        dtype = _element_type(header, param, decided)
+        values = each.file.read(param, dtype) if each.file else each.parse(param, dtype)
+        if isinstance(values, Picture):
+            values = values.array_for(param, dtype, _channels(signature, param))
+            arrays[param.name] = ndarrays.view_of(values)
+        given[param.name] = values
 
     # Then shapes, which decide constants and dimensions.
     dimensions = {p.name: _dimension_value(p, each, given[p.name]) for p, each in by_param.items() if _is_dimension(p)}
     for param in header.arrays:
-        if isinstance(table := given.get(param.name), np.ndarray) and param not in typed:
+        if isinstance(table := given.get(param.name), np.ndarray) and not files[param].has_shape:
             given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
             if table.ndim > 1 or not param.merges_leading:  # a list of values is not one row
                 arrays[param.name] = ndarrays.view_of(table)
@@ -112,6 +123,13 @@ def _element_type(header: Header, param: Scalar | Array, decided: Mapping[str, s
     return element if isinstance(param, Array) else dtypes.scalar_for(element)
 
 
+def _channels(signature: Signature, param: Scalar | Array) -> int | None:
+    """An array's last dimension, or None if a picture may decide it."""
+    if not isinstance(param, Array) or signature.patterns[param.name].dimension_names[-1] in signature.inferable:
+        return None
+    return last if isinstance(last := param.shape[-1], int) else None
+
+
 def _is_matrix(header: Header, param: Array, table: Data, known: Mapping[str, int]) -> bool:
     """Whether a table gives its two dimensions to an array, instead of being read row by row.
 
@@ -142,7 +160,10 @@ def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data,
         raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
     array = array.view(ndarrays.numpy_type(param.dtype))  # bools that serve as u8 may be given any byte
     is_one_row = isinstance(param, Array) and param.merges_leading and array.shape == shape[1:] and size == array.size
-    if (array.ndim > 1 and len(shape) > 1) or is_one_row:  # the launch checks its shape against the other arrays'
+    if (array.ndim > 1 and len(shape) > 1) or is_one_row:
+        if isinstance(param, Array) and inference.shown_extents(param, array.shape) != shape:
+            shapes = f"has the shape {shape}, but {path} has {array.shape}"
+            raise ArgumentError(f"{quoted(param.name)} {shapes}")
         return array
     if isinstance(param, Array) and param.shape == (None,):
         return array.ravel()

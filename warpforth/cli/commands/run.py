@@ -18,7 +18,11 @@ from warpforth.limits import Dim3
 @options.block
 @options.sets
 @click.option(
-    "--save", "saves", multiple=True, metavar="NAME=FILE", help="Write an array after the run, as .npy, .csv or .bin."
+    "--save",
+    "saves",
+    multiple=True,
+    metavar="NAME=FILE",
+    help="Write an array after the run, as .npy, .csv, .bin, or a picture such as .png.",
 )
 @options.defines
 @options.no_fma
@@ -55,7 +59,7 @@ def run(
     overrides = list(map(SetOption, sets))
     workload = Workload.prepare(files.analyse_file(file, defines, kernel), overrides, fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
-    targets = save_option.parse_targets(saves, file, workload.analysis, overrides)
+    targets = save_option.parse_targets(saves, file, workload, overrides)
     launch = LaunchOptions(
         grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout, schedule_seed=schedule_seed
     )

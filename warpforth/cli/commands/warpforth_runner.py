@@ -82,8 +82,8 @@ def _run_ptx(
 
 
 def _parse_param(spec: str, position: int) -> Data:
-    from warpforth.cli.data.number_parsing import parse_list
     from warpforth.harness import samples
+    from warpforth.harness.data.number_parsing import parse_list
 
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:

@@ -1,1 +1,1 @@
-"""Reads and writes the data of `--set` and `--save`: lists of numbers, tables, .npy files and raw bytes."""
+"""The options `--set` and `--save`, and the writers of the files that `--save` makes."""

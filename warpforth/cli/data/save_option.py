@@ -1,7 +1,7 @@
-"""`--save NAME=FILE`: writes an array as a .npy file, a table or raw bytes, as the suffix says."""
+"""`--save NAME=FILE`: writes an array as a .npy file, a table, a picture or raw bytes, as the suffix says."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import BinaryIO, NamedTuple
@@ -9,17 +9,19 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from warpforth.cli import files, options, outputs
-from warpforth.cli.data import table_checks
-from warpforth.cli.data.input_files import RAW_SUFFIX, UNNAMED_BYTE, require_bytes
 from warpforth.dtypes import F8_TYPES
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program.analysis import Analysis
+from warpforth.harness.data import pictures, table_checks
+from warpforth.harness.data.input_files import RAW_SUFFIX, UNNAMED_BYTE, require_bytes
 from warpforth.harness.elements import Data, chunks, shortest_numbers
 from warpforth.harness.inputs import InputOverride, param_named
+from warpforth.harness.workload import Workload
 from warpforth.ir.types import Array, Scalar
-from warpforth.text import printable, quoted
+from warpforth.text import one_of, printable, quoted
 
 _STANDARD_OUTPUT = 1
+
+_Writer = Callable[[Array, Data, BinaryIO], None]
 
 
 class Target(NamedTuple):
@@ -27,13 +29,14 @@ class Target(NamedTuple):
 
     array: Array
     path: str
+    write: _Writer
 
 
 def parse_targets(
-    texts: Sequence[str], source: str, analysis: Analysis, overrides: Sequence[InputOverride]
+    texts: Sequence[str], source: str, workload: Workload, overrides: Sequence[InputOverride]
 ) -> list[Target]:
     """Parses and checks every `--save`. An array may replace its own input file, but no other file that is read."""
-    header, sources = analysis.header, outputs.protected_sources(source, analysis)
+    header, sources = workload.analysis.header, outputs.protected_sources(source, workload.analysis)
     inputs = {param_named(header, each.name): outputs.identity(each.path) for each in overrides if each.path}
     found: dict[outputs.Identity, Target] = {}
     for text in texts:
@@ -49,22 +52,30 @@ def parse_targets(
         outputs.check_writable(
             path, other_inputs | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"}
         )
-        if _suffix(path) not in _WRITERS:
-            raise ArgumentError(f"cannot write {printable(path)}: --save writes .npy, .csv or .bin, by the suffix")
-        if _suffix(path) == RAW_SUFFIX:
-            require_bytes(array.name, array.dtype, printable(path))
-        if (other := found.setdefault(outputs.identity(path), Target(array, path)).array) != array:
+        target = Target(array, path, _writer(array, workload.args[array.name].shape, path))
+        if (other := found.setdefault(outputs.identity(path), target).array) != array:
             raise ArgumentError(f"{quoted(other.name)} and {quoted(array.name)} cannot both go to {printable(path)}")
     return list(found.values())
 
 
 def save(target: Target, args: Mapping[str, Data]) -> None:
-    write = functools.partial(_WRITERS[_suffix(target.path)], target.array, args[target.array.name])
-    outputs.write_file(target.path, write)
+    outputs.write_file(target.path, functools.partial(target.write, target.array, args[target.array.name]))
 
 
-def _suffix(path: str) -> str:
-    return PurePath(path).suffix.lower()
+def _writer(array: Array, shape: tuple[int, ...], path: str) -> _Writer:
+    """The writer of the format that a path's suffix names. Raises `ArgumentError` if that cannot hold the array."""
+    suffix = PurePath(path).suffix.lower()
+    if format := pictures.format_of(path):
+        from warpforth.cli.data import picture_writing
+
+        picture_writing.check(array, shape, path, format)
+        return functools.partial(picture_writing.write, path=path, format=format)
+    if suffix not in _WRITERS:
+        formats = f"{one_of(list(_WRITERS))}, or a picture as {one_of(list(pictures.FORMATS))}"
+        raise ArgumentError(f"cannot write {printable(path)}: by the suffix, --save writes {formats}")
+    if suffix == RAW_SUFFIX:
+        require_bytes(array.name, array.dtype, printable(path))
+    return _WRITERS[suffix]
 
 
 def _write_npy(array: Array, values: Data, stream: BinaryIO) -> None:
@@ -94,4 +105,4 @@ def _write_raw(array: Array, values: Data, stream: BinaryIO) -> None:
         stream.write(chunk.tobytes())
 
 
-_WRITERS = {".npy": _write_npy, ".csv": _write_csv, RAW_SUFFIX: _write_raw}
+_WRITERS: dict[str, _Writer] = {".npy": _write_npy, ".csv": _write_csv, RAW_SUFFIX: _write_raw}

@@ -1,26 +1,30 @@
-"""Reads the file that `--set NAME=@FILE` names: a .npy file, raw bytes or a table."""
+"""Reads the file that `@FILE` names, in `--set` or in sample data: a .npy file, a picture, raw bytes or a table."""
 
 import codecs
 import csv
 import io
+import os
+import re
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
-import click
 import numpy as np
 
 from warpforth import dtypes, limits
-from warpforth.api import read_file
-from warpforth.cli import files
-from warpforth.cli.data import tables
+from warpforth.diagnostics.source_files import read_to_end
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
+from warpforth.harness.data import pictures, tables
+from warpforth.harness.data.pictures import Picture
 from warpforth.harness.elements import Data
+from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import printable, quoted
 
 RAW_SUFFIX = ".bin"
 _E5M2_IN_NPY = b"'descr': '<f1'"  # NumPy writes this type, but cannot read it
+_PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|BM.{4}\0|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a", re.DOTALL)
 UNNAMED_BYTE = np.dtype("V1")  # how a .npy file holds an 8-bit float
 
 
@@ -33,23 +37,52 @@ def require_bytes(name: str, dtype: DType, what: str) -> None:
 class DataFile:
     """A file of input data. It is parsed once for each element type, however many configurations use it.
 
-    `npy` is the array of a .npy file, and None for any other.
+    `npy` is the array of a .npy file, and `picture` that of a picture. Both are None for any other file.
     """
 
-    def __init__(self, path: str) -> None:
-        self.name = printable(path)
+    def __init__(self, path: str, name: str | None = None) -> None:
+        self.name = printable(path if name is None else name)
         self._path = Path(path)
-        is_npy = path.lower().endswith(".npy")
+        is_npy, is_picture = path.lower().endswith(".npy"), pictures.format_of(path) is not None
         self.is_raw = path.lower().endswith(RAW_SUFFIX)
-        # A regular .npy or .bin file may have any size. A pipe can be read only once, so its content is kept.
-        has_no_limit = is_npy or self.is_raw
-        is_streamed = files.is_regular(path) and (has_no_limit or self._path.stat().st_size <= limits.FILE_BYTES)
-        self._content = None if is_streamed else read_file(path)
-        with self._open() as stream:
-            self._start = stream.read(1024)
+        # Only a regular table has a limit on its bytes. A pipe can be read only once, so its content is kept.
+        has_no_limit = is_npy or is_picture or self.is_raw
+        is_streamed = os.path.isfile(path) and (has_no_limit or self._path.stat().st_size <= limits.FILE_BYTES)  # noqa: PTH113  (it never raises)
+        self._content: bytes | None = None
+        try:
+            with self._open() as stream:
+                self._content = None if is_streamed else read_to_end(stream)
+                self._start = stream.read(1024) if self._content is None else self._content[:1024]
+        except OSError as error:
+            raise ArgumentError(f"cannot read {self.name}: {error.strerror}") from None
         is_npy |= not self.is_raw and self._start.startswith(np.lib.format.MAGIC_PREFIX)
+        is_picture = not (is_npy or self.is_raw) and (is_picture or bool(_PICTURE_START.match(self._start)))
         self.npy = self._read_npy() if is_npy else None
+        self.picture = self._read_picture() if is_picture else None
         self._tables: dict[DType, Data] = {}
+
+    @property
+    def has_shape(self) -> bool:
+        """Whether the file gives its array's shape. A table may be only a list of values."""
+        return self.npy is not None or self.picture is not None
+
+    def typed_array(self, param: Scalar | Array) -> Data | None:
+        """The values, if they are to decide the param's `type`. A picture serves for floats and bools as they are."""
+        if self.picture is None:
+            return self.npy
+        is_adaptable = param.dtype.is_float or param.dtype == dtypes.BOOL
+        return None if is_adaptable and self.picture.white else self.picture.pixels
+
+    def read(self, param: Scalar | Array, dtype: DType) -> Data | Picture:
+        """The values for a param whose elements are `dtype`. Those of a .npy file keep their own type."""
+        if self.picture is not None:
+            return self.picture
+        if self.npy is not None:
+            return self.npy_for(param.name, dtype)
+        if self.is_raw:
+            require_bytes(param.name, dtype, self.name)
+            return self.raw(dtype)
+        return self.table(dtype, param.length if isinstance(param, Array) else 1)
 
     def npy_for(self, name: str, dtype: DType) -> Data:
         """The array of a .npy file. The format has no names for 8-bit floats, so their param's type decides."""
@@ -82,7 +115,7 @@ class DataFile:
             if b"\0" in self._start and not is_utf16:
                 raise ArgumentError(
                     f"{self.name} is not a table in text: save it as CSV, or with `numpy.save`; "
-                    f"a file of raw bytes is named {RAW_SUFFIX}"
+                    f"a picture is a {pictures.FORMAT_NAMES} file, and a file of raw bytes is named {RAW_SUFFIX}"
                 )
             try:
                 with io.TextIOWrapper(self._open(), "utf-16" if is_utf16 else "utf-8-sig", "replace") as stream:
@@ -91,14 +124,20 @@ class DataFile:
                 raise ArgumentError(f"{self.name} is not a table of numbers: {printable(str(error))}") from None
             if heading:
                 lines = f"{heading[0]} is" if len(heading) == 1 else f"{heading[0]}-{heading[-1]} are"
-                click.echo(f"note: {self.name}:{lines} taken as a heading", err=True)
+                print(f"note: {self.name}:{lines} taken as a heading", file=sys.stderr)
         return self._tables[dtype]
 
     def _open(self) -> BinaryIO:
         try:
             return self._path.open("rb") if self._content is None else io.BytesIO(self._content)
-        except OSError as error:
-            raise ArgumentError(f"cannot read {self.name}: {error.strerror}") from None
+        except (OSError, ValueError) as error:
+            raise ArgumentError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
+
+    def _read_picture(self) -> Picture:
+        from warpforth.harness.data import picture_reading
+
+        with self._open() as stream:
+            return picture_reading.read(stream, self.name)
 
     def _read_npy(self) -> Data:
         is_e5m2 = _E5M2_IN_NPY in self._start.partition(b"\n")[0]

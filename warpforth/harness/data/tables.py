@@ -8,9 +8,9 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from warpforth.cli.data import number_parsing, table_checks
 from warpforth.dtypes import BOOL, DType
 from warpforth.errors import ArgumentError
+from warpforth.harness.data import number_parsing, table_checks
 from warpforth.harness.elements import Data, converted
 from warpforth.text import count, quoted
 
