@@ -22,6 +22,7 @@ from warpforth.errors import (
     TuningWarning,
     WarpForthError,
 )
+from warpforth.runtime.devices import synchronize
 from warpforth.runtime.findings import Counts, Finding
 from warpforth.runtime.kernel import Kernel
 from warpforth.runtime.recording import Recording, record
@@ -30,7 +31,7 @@ from warpforth.runtime.stats import Stats
 
 if TYPE_CHECKING:
     from warpforth.harness.tuning.kernel import Trial, TunedKernel
-    from warpforth.runtime.arrays.device_array import DeviceArray, empty, to_device
+    from warpforth.runtime.arrays.device_array import DeviceArray, empty, to_device, zeros
 
 __version__ = "0.1.0"
 
@@ -61,7 +62,9 @@ __all__ = [
     "load",
     "load_all",
     "record",
+    "synchronize",
     "to_device",
+    "zeros",
 ]
 
 
@@ -69,7 +72,7 @@ def __getattr__(name: str) -> object:
     """For the names that load NumPy."""
     if name == "ops":
         return importlib.import_module("warpforth.ops")
-    if name in ("DeviceArray", "empty", "to_device"):
+    if name in ("DeviceArray", "empty", "to_device", "zeros"):
         return globals().setdefault(
             name, getattr(importlib.import_module("warpforth.runtime.arrays.device_array"), name)
         )

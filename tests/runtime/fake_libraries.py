@@ -50,7 +50,7 @@ def install(monkeypatch):
     )
     cupy_cuda = SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=current["cupy"]))
     autograd = SimpleNamespace(graph=SimpleNamespace(increment_version=lambda tensor: None))
-    torch = module("torch", Tensor=Tensor, cuda=torch_cuda, autograd=autograd, strided="strided")
+    torch = module("torch", Tensor=Tensor, cuda=torch_cuda, autograd=autograd, strided="strided", dtype=())
     torch.version = SimpleNamespace(hip=None)
     torch._C = SimpleNamespace(_cuda_getCurrentRawStream=lambda gpu: current["torch"])
     torch._C._is_tracing = torch._C._len_torch_dispatch_stack = torch._C._len_torch_function_stack = lambda: 0

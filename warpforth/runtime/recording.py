@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn
+from typing import Any, NoReturn, SupportsIndex
 
+from warpforth.dtypes import CELL_MAX
 from warpforth.errors import ArgumentError
 from warpforth.runtime.devices.base import RecordedLaunch
 from warpforth.runtime.replay import Replay, Step
 from warpforth.runtime.untraced import untraced
+from warpforth.text import quoted
+
+_MOST_REPEATED_STEPS = 4096  # that a replay adds to an open recording. More are kept as one step.
 
 # A copy of the context, such as a task's, may go to another thread or outlive the `with`.
 _entered: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
@@ -25,12 +30,13 @@ class Recording:
 
     def __init__(self) -> None:
         self._steps: list[Step] = []
+        self._launches = 0
         self._held: list[object] = []
         self._thread: int | None = None  # whose launches it keeps, while it is open
         self._replay: Replay | None = None
 
     def __len__(self) -> int:
-        return sum(isinstance(step.command, RecordedLaunch) for step in self._steps)
+        return self._launches
 
     def __repr__(self) -> str:
         return f"<Recording of {len(self)} {'launch' if len(self) == 1 else 'launches'}>"
@@ -39,17 +45,38 @@ class Recording:
         raise TypeError("a recording holds addresses, so it cannot be pickled or copied: record the launches again")
 
     @untraced
-    def replay(self, *, timeout: float | None = None) -> None:
+    def replay(self, times: SupportsIndex = 1, *, timeout: float | None = None) -> None:
         """Repeats the launches and copies, in order, on the same memory and with the same scalars, devices and streams.
 
-        As with one launch, it does not wait for a GPU if all the arrays are there and there is no `timeout`.
+        It does so as many `times`, all within the `timeout`. As with one launch, it does not wait for a GPU if all the
+        arrays are there and there is no `timeout`.
         """
         if self._replay is None:
             raise ArgumentError("a recording can be replayed only once its `with` block has ended without an error")
-        self._replay.run(timeout)
+        times = times if type(times) is int and 0 <= times <= CELL_MAX else _checked_times(times)
+        self._replay.run(timeout, times)
         for outer in _open():
-            outer._steps += self._steps
+            outer._steps += self._repeated(self._replay, times)
+            outer._launches += self._launches * times
             outer._held += self._held
+
+    def _repeated(self, replay: Replay, times: int) -> list[Step]:
+        if times == 1 or len(self._steps) * times <= _MOST_REPEATED_STEPS:
+            return self._steps * times
+        # Steps that do nothing still have an outer replay check that their arrays have not moved.
+        checks = [step._replace(run_alone=None) for step in self._steps]
+        device = max((step.device for step in self._steps), key=lambda each: each.has_streams)
+        return [*checks, Step(device, None, lambda timeout: replay.run(timeout, times), {}, [])]
+
+
+def _checked_times(times: Any) -> int:
+    try:
+        if type(times) is not bool and 0 <= operator.index(times) <= CELL_MAX:
+            return operator.index(times)
+    except TypeError:
+        pass
+    given = "one outside that" if type(times) is int and times.bit_length() > 64 else quoted(repr(times))
+    raise ArgumentError(f"replay: `times` is an integer from 0 to 2^63-1, and not {given}")
 
 
 @contextmanager
@@ -80,6 +107,7 @@ def keep(step: Step) -> None:
     """Adds a step to each recording that this thread has open."""
     for recording in _open():
         recording._steps.append(step)
+        recording._launches += isinstance(step.command, RecordedLaunch)
 
 
 def hold(needed: object) -> None:

@@ -50,7 +50,8 @@ def build(triple: str) -> Module:
 
 def _define_run_launches(module: Module, mode: FloatMode) -> None:
     launches, size, timeout = Operand(PTR, "%launches"), Operand(I64, "%size"), Operand(I64, "%timeout")
-    code = Code(module, RUN_LAUNCHES, f"i64 @{RUN_LAUNCHES}({_POOL}, {launches}, {size}, {timeout}) nounwind")
+    times = Operand(I64, "%times")
+    code = Code(module, RUN_LAUNCHES, f"i64 @{RUN_LAUNCHES}({_POOL}, {launches}, {size}, {timeout}, {times}) nounwind")
     _leave_python(code, mode)
     now, pool, caller = code.call(I64, _NOW), TableRef(code, _POOL), _worker(code, 0)
     pool[Pool.deadline] = code.binary("add", now, timeout)
@@ -58,16 +59,20 @@ def _define_run_launches(module: Module, mode: FloatMode) -> None:
     pool[Pool.is_interrupted] = 0
     caller[Worker.on_poll] = Operand(PTR, f"@{_CHECK_INTERRUPTS}")
     position, following, end = code.variable(I64, 0), code.label("launch"), code.label("end")
+    rounds_done = code.variable(I64, 0)
     code.continue_at(following)
     launch = TableRef(code, code.offset(launches, code.get(position)))
     x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
     pool[Pool.next_block] = pool[Pool.unmatched_count] = 0
     pool[Pool.stop_from] = code.binary("mul", code.binary("mul", x, y), z)
-    with code.when(code.compare("ne", code.get(position), 0)):
+    with code.when(code.compare("ne", code.binary("or", code.get(position), code.get(rounds_done)), 0)):
         code.call(VOID, _CHECK_INTERRUPTS, _POOL)
     code.jump_if(code.compare("ne", _run_on_workers(code, launch, caller), 0), end)
     code.set(position, code.binary("add", code.get(position), launch[LaunchHeader.size]))
     code.jump_if(code.compare("ult", code.get(position), size), following)
+    code.set(position, 0)
+    code.set(rounds_done, code.binary("add", code.get(rounds_done), 1))
+    code.jump_if(code.compare("ult", code.get(rounds_done), times), following)
     code.set(position, -1)
     code.continue_at(end)
     _return_to_python(code, mode)

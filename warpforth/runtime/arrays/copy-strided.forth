@@ -1,4 +1,5 @@
 \! kernel copy-strided -- copies SOURCE to TARGET, whatever their strides
+\! include "leading-axes.forth"
 \! type T u32
 \! param TARGET T[D0,D1,D2,D3,D4,D5,M,N] strided
 \! param SOURCE T[D0,D1,D2,D3,D4,D5,M,N] strided
@@ -15,8 +16,6 @@
 
 \ A block copies a tile of the last two axes. Its threads lie along N, where TARGET's elements are closest, and each
 \ takes a few neighbours along M, where SOURCE's are closest if the copy transposes. So both sides use whole sectors.
-
-: split { n extent -- index n' }  extent 1 = IF  0 n  ELSE  n extent /MOD  THEN ;
 
 : copy-items { matrix top column -- }
   matrix D5 split D4 split D3 split D2 split D1 split { i5 i4 i3 i2 i1 i0 }

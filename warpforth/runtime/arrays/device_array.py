@@ -13,21 +13,19 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from warpforth import dtypes
-from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.runtime import devices, recording
-from warpforth.runtime.arrays import copying, lending, sharing, slicing
+from warpforth.runtime.arrays import copying, element_types, filling, lending, sharing, slicing
 from warpforth.runtime.arrays.slicing import type_and_shape
 from warpforth.runtime.describing import HasView, NotAnArrayError, ViewSource, describe
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.devices.base import Device
-from warpforth.runtime.views import dlpack, layouts, ndarrays
+from warpforth.runtime.views import dlpack, layouts, ndarrays, structured
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.runtime.views.unwritten import WriteRecord
-from warpforth.runtime.views.view import HOST, ONLY_A_COPY, ArrayView, UnusableArrayError, element_type, type_name
-from warpforth.text import one_of, quoted
+from warpforth.runtime.views.view import HOST, ONLY_A_COPY, ArrayView, UnusableArrayError
+from warpforth.text import quoted
 
-_COMPLEX = ("complex64", "complex128")  # which `ops.fft` takes
 _READ_ONLY_IS_IGNORED = "is read-only, which a borrower such as PyTorch may ignore"
 _MOST_DIMENSIONS = 64  # NumPy's limit
 
@@ -35,7 +33,7 @@ _Index = SupportsIndex | slice | EllipsisType | None
 
 
 class DeviceArray(HasView):
-    """Made by `to_device`, `empty` and `ops`. Kernels use it in place, and other libraries borrow it by DLPack."""
+    """Made by `to_device`, `empty`, `zeros` and `ops`. Kernels use it in place, and other libraries borrow it."""
 
     __slots__ = ("__weakref__", "_device")
     __module__ = "warpforth"
@@ -130,6 +128,24 @@ class DeviceArray(HasView):
             raise ArgumentError(f"copy_from: {target.why_unwritable}")
         copying.copy(target, source)
 
+    def fill(self, value: object) -> None:
+        """Gives every element a value, after earlier kernels. A record's is a tuple, or one number for all fields."""
+        from warpforth.runtime.arrays.fill_values import runs_of
+
+        target = _describe("fill", self)
+        if target.why_unwritable:
+            raise ArgumentError(f"fill: {target.why_unwritable}")
+        if isinstance(value, np.ndarray) and not value.ndim and recording.is_recording():
+            raise ArgumentError(
+                "fill: the value is given as an array inside `record`, and a replay would not read it again: "
+                "pass a number, or use `copy_from`"
+            )
+        filling.fill(target, runs_of(value, self.dtype), self._device)
+
+    def view(self, dtype: object) -> DeviceArray:
+        """The same memory as another type, by NumPy's rules: a type of another size changes the last extent."""
+        return self._with(slicing.retyped(self._view, element_types.named("view", dtype)))
+
     def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> DeviceArray:
         """A view. One extent may be -1, for whatever is left."""
         asked = _extents("reshape", shape[0] if len(shape) == 1 else shape, least=-1)
@@ -152,8 +168,10 @@ class DeviceArray(HasView):
         is_whole = len(axes) == 1 and (axes[0] is None or np.iterable(axes[0]))
         return self._with(slicing.transposed(self._view, axes[0] if is_whole else axes or None))
 
-    def __getitem__(self, index: _Index | tuple[_Index, ...]) -> DeviceArray:
-        """A view, by NumPy's rules for integers, slices, `...` and `None`."""
+    def __getitem__(self, index: _Index | tuple[_Index, ...] | str) -> DeviceArray:
+        """A view, by NumPy's rules for integers, slices, `...` and `None`, or for the name of a field."""
+        if isinstance(index, str):
+            return self._with(slicing.field_of(self._view, index))
         return self._with(slicing.indexed(self._view, index))
 
     def __iter__(self) -> Iterator[DeviceArray]:
@@ -179,12 +197,17 @@ class DeviceArray(HasView):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
+        if self.dtype.names:
+            raise BufferError("DLPack has no structured types: lend one field, or the bytes by `view('u8')`")
         moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
         if moves and tuple(dl_device or ()) != (dlpack.CPU, 0):
             raise BufferError(f"the array is on {self.device}, and cannot be lent on the DLPack device {dl_device}")
         device = devices.choose(HOST) if moves else self._device
         _check_stream(stream, device)
         view = _describe("__dlpack__", self)
+        is_aligned = not view.length or not math.gcd(view.address, *view.strides or ()) % self.dtype.itemsize
+        if not (is_aligned or copy or moves):  # a copy that was not asked for would lose writes
+            raise BufferError(f"the array's elements are not {self.dtype.itemsize}-byte aligned: lend a copy")
         needs_copy = moves or bool(view.why_unwritable)
         if needs_copy and copy is False:
             reason = f"is on {self.device}" if moves else _READ_ONLY_IS_IGNORED
@@ -204,13 +227,13 @@ class DeviceArray(HasView):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if self._device.dlpack_device[0] != dlpack.CUDA:
             raise AttributeError("an array on the CPU has no `__cuda_array_interface__`")
-        if self._view.dtype in dtypes.FROM_ML_DTYPES:
+        if (spelling := lending.interface_type(self.dtype)) is None:
             raise AttributeError(f"`__cuda_array_interface__` cannot spell {self.dtype}: use DLPack")
         if self._view.why_unwritable:
             raise AttributeError(f"the array {_READ_ONLY_IS_IGNORED}, so it has no interface: DLPack lends a copy")
         self._device.lend(view := _describe("__cuda_array_interface__", self))
         data = view.address if self.size else 0, False
-        layout = {"shape": self.shape, "typestr": self.dtype.str, "strides": view.strides}
+        layout = {"shape": self.shape, **spelling, "strides": view.strides}
         return {"version": 3, "data": data, "stream": view.stream, **layout}
 
     def _with(self, view: ArrayView) -> DeviceArray:
@@ -222,10 +245,23 @@ def empty(
     shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: DeviceName = None
 ) -> DeviceArray:
     """A new array, whose values are undefined. `device` is as for `launch`."""
-    extents, element, chosen = _extents("empty", shape, least=0), _element(dtype), devices.choose(device)
+    extents, element = _extents("empty", shape, least=0), element_types.named("empty", dtype)
+    chosen = devices.choose(device)
     view = chosen.allocate(extents, element, is_sparse=True)
     if view.device == HOST:  # which the sanitizer can take
         view.owner = WriteRecord(view)
+    return DeviceArray(view, chosen)
+
+
+def zeros(
+    shape: SupportsIndex | Sequence[SupportsIndex], dtype: object = "f32", device: DeviceName = None
+) -> DeviceArray:
+    """A new array of zeros. A recording or a CUDA graph that makes one zeroes it again in each replay."""
+    extents, element = _extents("zeros", shape, least=0), element_types.named("zeros", dtype)
+    chosen = devices.choose(device)
+    if recording.is_recording() or (view := chosen.allocate_zeros(extents, element)) is None:
+        view = chosen.allocate(extents, element)
+        filling.fill(view.replace(shape=(ndarrays.byte_size(view),), dtype=dtypes.U8), [(0, b"\0")], chosen)
     return DeviceArray(view, chosen)
 
 
@@ -263,8 +299,8 @@ def _describe(caller: str, array: object) -> ArrayView:
         raise ArgumentError(f"{caller}: it takes an array, such as NumPy's, and not {given}") from None
     except UnusableArrayError as error:
         raise ArgumentError(f"{caller}: {error}") from error.__cause__
-    if not isinstance(view.dtype, DType) and view.dtype not in _COMPLEX:
-        raise ArgumentError(f"{caller}: the array holds {view.dtype}, but the types are {_type_names()}")
+    if not element_types.is_held(view.dtype):
+        raise ArgumentError(f"{caller}: the array holds {view.dtype}, but the types are {element_types.NAMES}")
     return view
 
 
@@ -275,7 +311,8 @@ def _why_unshareable(source: ArrayView, device: Device) -> str | None:
         return "is lent by its library only as a copy"
     if not source.is_contiguous:
         return "is not contiguous in row-major order"
-    if source.length and source.address % (size := numpy_type(source.dtype).itemsize):
+    dtype = numpy_type(source.dtype)
+    if source.length and source.address % (size := structured.alignment_of(dtype) if dtype.names else dtype.itemsize):
         return f"does not start at a multiple of {size} bytes"
     return None
 
@@ -299,15 +336,3 @@ def _extents(caller: str, shape: Any, least: int) -> tuple[int, ...]:
     except TypeError:
         pass
     raise ArgumentError(f"{caller}: a shape is integers that are not negative, and not {quoted(repr(shape))}")
-
-
-def _element(dtype: object) -> DType | str:
-    name = type_name(dtype).lower()
-    element = dtypes.ELEMENTS.get(name) or element_type(name)
-    if not isinstance(element, DType) and element not in _COMPLEX:
-        raise ArgumentError(f"empty: unknown type {quoted(name)}: the types are {_type_names()}")
-    return element
-
-
-def _type_names() -> str:
-    return one_of([*dtypes.ELEMENTS, *_COMPLEX])

@@ -1,4 +1,4 @@
-"""Lends an array through DLPack.
+"""Lends an array through DLPack, and names its type for the CUDA array interface.
 
 A consumer may call the deleter from any thread, while an exception is pending, or after the interpreter has gone,
 and a ctypes callback survives only the first. So NumPy makes the capsule, with its own destructor and deleter, for an
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from warpforth.dtypes import FROM_ML_DTYPES
 from warpforth.runtime.views import dlpack, ndarrays
 from warpforth.runtime.views.view import ArrayView
 
@@ -22,6 +23,18 @@ class _Holder(np.ndarray[Any, Any]):
 
 def can_be_versioned(max_version: tuple[int, int] | None) -> bool:
     return max_version is not None and max_version[0] >= 1
+
+
+def interface_type(dtype: np.dtype[Any]) -> dict[str, object] | None:
+    """The entries of the CUDA array interface that give a type, or None if they cannot."""
+    if not dtype.names:
+        return None if ndarrays.element_of(dtype) in FROM_ML_DTYPES else {"typestr": dtype.str}
+    try:
+        fields: Any = dtype.descr
+        is_exact = np.lib.format.descr_to_dtype(fields) == dtype
+    except (ValueError, TypeError):  # its fields overlap, are out of order, or have no code
+        return None
+    return {"typestr": dtype.str, "descr": fields} if is_exact else None
 
 
 def capsule_of(

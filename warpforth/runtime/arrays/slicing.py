@@ -1,11 +1,15 @@
-"""Works out the views that indexing and transposing give, by NumPy's rules."""
+"""Works out the views that indexing, transposing and changing the type give, by NumPy's rules."""
 
 import operator
 from collections.abc import Sequence
 from typing import Any
 
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
-from warpforth.runtime.views.ndarrays import numpy_type, strides_of
+from warpforth.runtime.arrays import element_types
+from warpforth.runtime.views import layouts
+from warpforth.runtime.views.ndarrays import element_of, numpy_type, strides_of
+from warpforth.runtime.views.structured import members_of
 from warpforth.runtime.views.view import ArrayView, strides_unless_contiguous
 from warpforth.text import count, quoted
 
@@ -58,6 +62,39 @@ def transposed(view: ArrayView, axes: Any) -> ArrayView:
         asked = quoted(repr(axes))
         raise ArgumentError(f"transpose: the array is {type_and_shape(view)}, and {asked} is not each of its axes once")
     return restrided(view, [view.shape[axis] for axis in order], [strides[axis] for axis in order])
+
+
+def retyped(view: ArrayView, dtype: DType | str) -> ArrayView:
+    """The same bytes as another type. If that has another size, the last axis changes its extent."""
+    old, new, shape, strides = numpy_type(view.dtype).itemsize, numpy_type(dtype).itemsize, view.shape, strides_of(view)
+    if new != old:
+        problem = None
+        if not shape:
+            problem = "it has no axis whose extent could change"
+        elif shape[-1] > 1 and view.length and strides[-1] != old:
+            problem = "its last axis is not contiguous: copy it with `to_device`"
+        elif (old if new < old else shape[-1] * old) % new:
+            part = f"an element has {old}" if new < old else f"its last axis has {shape[-1] * old:,}"
+            problem = f"{part}, which is not a multiple of that"
+        if problem:
+            raise ArgumentError(
+                f"view: the array is {type_and_shape(view)}, and {dtype} takes {count(new, 'byte')}, but {problem}"
+            )
+        shape, strides = (*shape[:-1], shape[-1] * old // new), (*strides[:-1], new)
+    return restrided(view.replace(dtype=dtype, is_raw=False), shape, strides)
+
+
+def field_of(view: ArrayView, name: str) -> ArrayView:
+    """One field of each element. A field that is an array adds its axes."""
+    members = members_of(numpy_type(view.dtype))
+    exact = [each for each in members if each.name == name]
+    if len(found := exact or [each for each in members if each.name.casefold() == name.casefold()]) != 1:
+        raise ArgumentError(f"the array is {type_and_shape(view)}, and has no field {quoted(name)}")
+    _, base, extents, offset = found[0]
+    if not element_types.is_held(element := element_of(base)):
+        raise ArgumentError(f"the field {quoted(name)} holds {element}, but the types are {element_types.NAMES}")
+    strides = strides_of(view) + layouts.row_major(extents, base.itemsize)
+    return restrided(view.replace(dtype=element), view.shape + extents, strides, offset)
 
 
 def type_and_shape(view: ArrayView) -> str:

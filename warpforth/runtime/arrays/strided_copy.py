@@ -17,8 +17,6 @@ from warpforth.runtime.views.ndarrays import numpy_type, strides_of
 from warpforth.runtime.views.view import ArrayView
 from warpforth.target import LARGEST_LAUNCH
 
-KERNEL = Path(__file__).with_name("copy-strided.forth")
-
 _BY_SIZE = {each.size: each for each in (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.I64)}
 _THREADS, _ITEMS = 256, 8
 
@@ -68,9 +66,11 @@ def copy_elements(target: ArrayView, source: ArrayView, device: Device) -> None:
             restrided(view.replace(dtype=dtype), piece.shape, strides, offset)
             for view, strides, offset in zip((target, source), piece.strides, piece.offsets, strict=True)
         ]
-        _launcher(dtype).launch(views, {}, grid=grid, block=block, device=device.label)
+        launcher_of("copy-strided", dtype).launch(views, {}, grid=grid, block=block, device=device.label)
 
 
 @functools.cache
-def _launcher(dtype: DType) -> Launcher:
-    return Launcher(loading.from_text(KERNEL.read_text("utf-8"), str(KERNEL), {"T": str(dtype)}), fma=True)
+def launcher_of(name: str, dtype: DType) -> Launcher:
+    """For one of the kernels in this folder."""
+    path = Path(__file__).with_name(f"{name}.forth")
+    return Launcher(loading.from_text(path.read_text("utf-8"), str(path), {"T": str(dtype)}), fma=True)

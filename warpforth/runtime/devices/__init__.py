@@ -63,6 +63,11 @@ def choose(name: object = None, views: Sequence[ArrayView] = (), array_names: Se
     return device
 
 
+def synchronize(device: DeviceName = None) -> None:
+    """Waits for all the work on a device, which is named as for `launch`. Raises the fault of a kernel there."""
+    choose(device).synchronize()
+
+
 def sanitizer() -> Device:
     """The device that runs kernels on the host's memory under the sanitizer."""
     from warpforth.runtime.devices.cpu.platform import sanitizing_device

@@ -87,6 +87,7 @@ class RecordedCopy(NamedTuple):
 
 
 Command = RecordedLaunch | RecordedCopy
+Batch = Callable[[float | None, int], object]  # takes the timeout, and how many times to run, which is at least 1
 
 
 class KernelLauncher(ABC):
@@ -144,6 +145,10 @@ class Device(ABC):
     ) -> ArrayView:
         """A new contiguous array, first to be used with the arrays `beside`. Little of a sparse one may be written."""
 
+    def allocate_zeros(self, shape: tuple[int, ...], dtype: DType | str) -> ArrayView | None:
+        """A new contiguous array of zeros, or None if the device has no quicker way to them than a kernel."""
+        return None
+
     @abstractmethod
     def copy(self, target: ArrayView, source: ArrayView) -> None:
         """Copies between contiguous arrays of one size, each on this device or the host. They may overlap."""
@@ -161,8 +166,8 @@ class Device(ABC):
         """Equal for the recorded commands that can go into one batch, and None for one that must run alone."""
 
     @abstractmethod
-    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
-        """A function of the timeout that runs these commands in order, with no Python between them."""
+    def batch(self, commands: Sequence[Command]) -> Batch:
+        """A function that runs these commands in order, with no Python between them."""
 
     def is_usable(self) -> bool:
         """False once the device must be opened again, or cannot be used at all."""
@@ -174,6 +179,10 @@ class Device(ABC):
 
     def wait(self, stream: int | None = None) -> None:  # noqa: B027
         """Waits for all the work that is on a stream so far. None is the default stream, here and below."""
+
+    def synchronize(self) -> None:
+        """Waits for the work on every stream. Raises `KernelFault` if a kernel has faulted."""
+        self.wait()
 
     def order(self, earlier: int | None, later: int | None) -> None:  # noqa: B027
         """Makes the stream `later` wait for all the work that is on `earlier` so far."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from warpforth.dtypes import FROM_ML_DTYPES, DType
 from warpforth.errors import DeviceError
 from warpforth.runtime.views import layouts
+from warpforth.runtime.views.structured import Structured
 from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
 
@@ -47,11 +48,18 @@ def view_of_buffer(value: Any) -> ArrayView | None:
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a type
 def element_of(dtype: np.dtype[Any]) -> DType | str:
     """Goes by name, which finds the types of ml_dtypes without importing it. A foreign byte order is named `>f8`."""
+    if dtype.names and dtype.itemsize and not dtype.hasobject:
+        return Structured(dtype)
     return element_type(str(dtype))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def numpy_type(dtype: DType | str) -> np.dtype[Any]:
+    """NumPy's type for an element type, a record or the `dtype` of a view."""
+    if isinstance(dtype, Structured):
+        return dtype.numpy
+    if isinstance(dtype, DType) and dtype.is_record:
+        return np.dtype([(each.name, numpy_type(each.dtype), each.shape) for each in dtype.fields], align=True)
     if dtype in FROM_ML_DTYPES:
         import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(dtype.numpy_name if isinstance(dtype, DType) else dtype)

@@ -93,7 +93,7 @@ class ArrayView:
         self.address = address  # of the first element; it means nothing if there is none
         self.shape = shape
         self.strides = strides  # in bytes, or None if it is contiguous in row-major order
-        self.dtype = dtype  # or the name of a type that no kernel can take, such as "complex64"
+        self.dtype = dtype  # or the name of any other type, such as "complex64" or a `Structured`
         self.is_raw = is_raw  # whether it is a buffer of plain bytes, which are neither signed nor unsigned
         self.device = device  # a device's label, or a bare "cuda" for an empty array that does not say which
         self.owner = owner  # the memory lives for as long as this does

@@ -8,8 +8,9 @@ import sys
 from warpforth.backends.cpu.abi.kernel import Control, Report
 from warpforth.backends.cpu.abi.table import CACHE_LINE, Integer, Pointer
 
-# i64 (pool, launches, their size in bytes, timeout in nanoseconds). It is called with the GIL, and returns the offset
-# of the launch in which a worker reported a trap, or -1. An exception from a signal handler is left set.
+# i64 (pool, launches, their size in bytes, timeout in nanoseconds, how many times to run them all). It is called with
+# the GIL, and returns the offset of the launch in which a worker reported a trap, or -1. An exception from a signal
+# handler is left set.
 RUN_LAUNCHES = "run_launches"
 WORKER_LOOP = "worker_loop"  # void (pool, worker), which never returns
 NO_TIMEOUT = 2**62

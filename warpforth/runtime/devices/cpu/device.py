@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from warpforth.backends.cpu import processor
@@ -11,7 +11,15 @@ from warpforth.backends.cpu.generator import CpuGenerator
 from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
 from warpforth.runtime import environment, versions
-from warpforth.runtime.devices.base import CodeOptions, Command, Device, KernelLauncher, LaunchLayout, RecordedLaunch
+from warpforth.runtime.devices.base import (
+    Batch,
+    CodeOptions,
+    Command,
+    Device,
+    KernelLauncher,
+    LaunchLayout,
+    RecordedLaunch,
+)
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, scratch, workers
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.results import LaunchResult
@@ -47,6 +55,11 @@ class CpuDevice(Device):
         owner, address = host_memory.allocate(math.prod(shape) * numpy_type(dtype).itemsize, is_sparse=is_sparse)
         return ArrayView(address, shape, None, dtype, device=HOST, owner=owner)
 
+    def allocate_zeros(self, shape: tuple[int, ...], dtype: DType | str) -> ArrayView:
+        size = math.prod(shape) * numpy_type(dtype).itemsize
+        owner, address = host_memory.allocate(size, is_sparse=True, is_zeroed=True)
+        return ArrayView(address, shape, None, dtype, device=HOST, owner=owner)
+
     def copy(self, target: ArrayView, source: ArrayView) -> None:
         ctypes.memmove(target.address, source.address, byte_size(target))
 
@@ -73,7 +86,7 @@ class CpuDevice(Device):
             return command.launcher.native.can_be_batched or None
         return None
 
-    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
+    def batch(self, commands: Sequence[Command]) -> Batch:
         launches = []
         for command in commands:
             assert isinstance(command, RecordedLaunch) and isinstance(command.launcher, _Launcher)

@@ -11,13 +11,13 @@ ALIGNMENT = 64  # a cache line, and the widest vector
 _FEWEST_MAPPED_BYTES = 256 << 10
 
 
-def allocate(size: int, *, is_sparse: bool) -> tuple[object, int]:
+def allocate(size: int, *, is_sparse: bool, is_zeroed: bool = False) -> tuple[object, int]:
     """Gives new memory's owner and address. Sparse memory, such as a KV cache, costs only the pages written."""
     try:
         if is_sparse and size >= _FEWEST_MAPPED_BYTES:
             room = np.frombuffer(_small_pages(size), np.uint8)
         else:
-            room = np.empty(size + ALIGNMENT, np.uint8)
+            room = (np.zeros if is_zeroed else np.empty)(size + ALIGNMENT, np.uint8)
     except (MemoryError, OSError, OverflowError, ValueError):
         raise no_room(size) from None
     start = room.ctypes.data

@@ -63,9 +63,9 @@ class Batch:
         self._pool_size = max(launcher._pool_size for launcher, _ in launches)
         self._scratch_size = max(launcher._scratch_size for launcher, _ in launches)
 
-    def run(self, timeout: float | None) -> None:
-        """Runs them all within one timeout, or raises the `KernelFault` of the first that faults."""
-        _, failure = thread_pool.run(self._packed, self._pool_size, self._scratch_size, timeout)
+    def run(self, timeout: float | None, times: int = 1) -> None:
+        """Runs them all, as many `times`, within one timeout, or raises the `KernelFault` of the first that faults."""
+        _, failure = thread_pool.run(self._packed, self._pool_size, self._scratch_size, timeout, times=times)
         if failure:
             launcher, arguments = self._by_offset[failure.launch_offset]
             raise launcher._fault(failure.faults, arguments, timeout)

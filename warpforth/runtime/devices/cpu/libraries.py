@@ -17,14 +17,14 @@ from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.runtime import cache
 
 # A PYFUNCTYPE keeps the GIL, and raises the exception that the code has left set. A CFUNCTYPE releases it.
-_RunLaunches = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)
+_RunLaunches = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_int64] * 3)
 _WorkerLoop = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class ThreadPoolLibrary(NamedTuple):
     """The entry points that `abi.thread_pool` describes."""
 
-    run_launches: Callable[[int, bytes, int, int], int]
+    run_launches: Callable[[int, bytes, int, int, int], int]
     worker_loop: Callable[[int, int], None]
     library: jit.Library  # which keeps them loaded
 

@@ -93,8 +93,9 @@ def run(
     scratch_size: int,
     timeout: float | None,
     prepare: Callable[[ThreadPool], None] | None = None,
+    times: int = 1,
 ) -> tuple[float, Failure | None]:
-    """Runs launches in order until one traps, and returns the seconds that they took and the failure, if any.
+    """Runs launches in order, as many `times` or until one traps, and returns their seconds and the failure, if any.
 
     `workers` counts the caller, even if that runs no block. `prepare` is given the pool just before the first launch.
     A caller that finds no pool idle gets a new one, so no launch ever queues behind another thread's.
@@ -111,7 +112,7 @@ def run(
             prepare(pool)
         nanoseconds = NO_TIMEOUT if timeout is None else int(min(float(timeout) * 1e9, NO_TIMEOUT))
         start = perf_counter()
-        offset = pool.library.run_launches(pool.address, launches, len(launches), nanoseconds)
+        offset = pool.library.run_launches(pool.address, launches, len(launches), nanoseconds, times)
         return perf_counter() - start, None if offset < 0 else Failure(offset, pool.take_faults())
     except BaseException:
         pool.take_faults()  # Ctrl-C leaves each worker's report of being stopped

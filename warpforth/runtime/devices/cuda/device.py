@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 from warpforth.backends.nvptx import architectures
 from warpforth.backends.nvptx.generator import PtxCode, PtxGenerator
@@ -13,8 +13,8 @@ from warpforth.diagnostics.source import Source
 from warpforth.dtypes import DType
 from warpforth.errors import DeviceError
 from warpforth.limits import Dim3
-from warpforth.runtime.devices.base import CodeOptions, Command, Device, RecordedLaunch
-from warpforth.runtime.devices.cuda import captures, driver
+from warpforth.runtime.devices.base import Batch, CodeOptions, Command, Device, RecordedLaunch
+from warpforth.runtime.devices.cuda import captures, driver, events
 from warpforth.runtime.devices.cuda.allocation import Allocation
 from warpforth.runtime.devices.cuda.context import Context
 from warpforth.runtime.devices.cuda.driver import call
@@ -105,6 +105,17 @@ class CudaDevice(Device):
             allocator=resources,
         )
 
+    def allocate_zeros(self, shape: tuple[int, ...], dtype: DType | str) -> ArrayView:
+        view = self.allocate(shape, dtype)
+        if size := byte_size(view):
+            with self.context.current():
+                if captured := captures.captured_among([LEGACY_DEFAULT], self.context.ordinal):
+                    with self.resources.capturing(captured, [view]) as stream:
+                        driver.zero_on_device(view.address, size, stream)
+                else:
+                    driver.zero_on_device(view.address, size, LEGACY_DEFAULT)
+        return view
+
     def copy(self, target: ArrayView, source: ArrayView) -> None:
         on_device, size = [view for view in (source, target) if view.device != HOST], byte_size(target)
         for view in on_device:
@@ -173,7 +184,7 @@ class CudaDevice(Device):
             return None
         return source.stream if target.stream == LEGACY_DEFAULT else target.stream
 
-    def batch(self, commands: Sequence[Command]) -> Callable[[float | None], object]:
+    def batch(self, commands: Sequence[Command]) -> Batch:
         stream = self.batch_key(commands[0])
         assert isinstance(stream, int)
         return Graph(self.resources, commands, stream).run
@@ -187,6 +198,23 @@ class CudaDevice(Device):
                 raise captures.refusal("a wait for the GPU", "do that before or after the capture")
             self.resources.release_unused()
             self.resources.pending.wait_for_stream(stream or LEGACY_DEFAULT)
+
+    def synchronize(self) -> None:
+        refusal = captures.refusal("`synchronize`", "call it before or after the capture")
+        try:
+            with self.context.current():
+                if captures.is_any_seen(self.context.ordinal):
+                    raise refusal
+                earlier = list(self.resources.pending.eventless)
+                events.wait_for_all_work()
+                self.resources.pending.note_ended(earlier)
+                self.resources.release_unused()
+        except DeviceError as error:
+            if isinstance(error, driver.DriverError) and error.name.startswith("STREAM_CAPTURE"):
+                raise refusal from None
+            if self.context.fault is None:
+                raise
+            raise self.context.fault.error() from None
 
     def order(self, earlier: int | None, later: int | None) -> None:
         earlier, later = earlier or LEGACY_DEFAULT, later or LEGACY_DEFAULT

@@ -98,6 +98,11 @@ def copy_on_device(target: int, source: int, size: int, stream: int) -> None:
         raise failure("cuMemcpyDtoDAsync", result)
 
 
+def zero_on_device(address: int, size: int, stream: int) -> None:
+    if result := direct().fill_bytes(address, 0, size, stream):
+        raise failure("cuMemsetD8Async", result)
+
+
 def failure(function: str, code: int) -> DriverError:
     """The error for a function's result code."""
     result = bindings().CUresult(code)

@@ -90,6 +90,14 @@ def after_all_work() -> int:
     return event
 
 
+def wait_for_all_work() -> None:
+    event = after_all_work()
+    try:
+        wait_until(lambda: has_happened(event))
+    finally:
+        driver.direct().destroy_event(event)
+
+
 def wait_until(is_done: Callable[[], bool], timeout: float | None = None) -> bool:
     """Polls a condition, since a wait inside the driver ignores the clock and Ctrl-C. False if the time ran out."""
     start = time.perf_counter()

@@ -45,10 +45,12 @@ class Graph(StreamWork):
             self._executable = _instantiate(commands, resources.context, self._scratch.address if self._scratch else 0)
         weakref.finalize(self, _destroy, self._executable, resources.context).atexit = False
 
-    def run(self, timeout: float | None) -> None:
+    def run(self, timeout: float | None, times: int) -> None:
         context = self._resources.context
         with context.current():  # the recorded stream may be a warm-up's, and not the one that a library is capturing
             stream = captures.library_stream(context.ordinal) or self._stream
+        for _ in range(times - 1):
+            self.launch(b"", self._views, stream, None, False)
         self.launch(b"", self._views, stream, timeout, False)
 
     def enqueue(self, arguments: bytes, stream: int) -> None:

@@ -78,11 +78,7 @@ class Resources:
         except DriverError as error:
             if error.name != "OUT_OF_MEMORY" or captures.is_any_seen(self.context.ordinal):
                 raise
-        event = events.after_all_work()
-        try:
-            events.wait_until(lambda: events.has_happened(event))
-        finally:
-            call("cuEventDestroy", event)
+        events.wait_for_all_work()
         self.graph_references.drop_unused()
         self.releases.collect(may_wait=True)
         call("cuStreamSynchronize", LEGACY_DEFAULT)  # the driver's pool takes no poll as proof that a free is done

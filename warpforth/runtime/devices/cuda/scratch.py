@@ -47,9 +47,8 @@ class Scratch:
         return self._blaming(lambda: Allocation(self._resources, self.layout.size, is_pooled=False, may_wait=may_wait))
 
     def _zero_and_launch(self, launch: _Enqueue, arguments: bytes, stream: int, address: int) -> None:
-        size, calls = self.layout.zeroed_size, self._resources.context.calls
-        if size and (result := calls.fill_bytes(address, 0, size, stream)):
-            raise driver.failure("cuMemsetD8Async", result)
+        if self.layout.zeroed_size:
+            driver.zero_on_device(address, self.layout.zeroed_size, stream)
         launch(self.layout.placed(arguments, address), stream)
 
     def _blaming(self, allocate: Callable[[], _Memory]) -> _Memory:
