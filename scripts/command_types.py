@@ -10,7 +10,14 @@ from typing import Any
 from warpforth_lsp import command_types
 
 PATH = Path(__file__).resolve().parents[1] / "vscode-extension/src/commandTypes.ts"
-_PRIMITIVES = {bool: "boolean", int: "number", float: "number", str: "string", types.NoneType: "null"}
+_PRIMITIVES = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    object: "unknown",
+    types.NoneType: "null",
+}
 _WIDTH = 120
 
 

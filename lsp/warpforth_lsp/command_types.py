@@ -74,6 +74,7 @@ class Fallible(TypedDict, total=False):
 class Difference(TypedDict):
     name: str
     index: int
+    field: NotRequired[str]
     expected: Value
     actual: Value
 
@@ -83,6 +84,7 @@ class Expectation(TypedDict):
     checked: int
     wrong: int
     wrongElements: dict[str, list[int]]
+    wrongFields: NotRequired[dict[str, list[str]]]
     differences: list[Difference]
 
 
@@ -116,6 +118,7 @@ class Finding(ThreadAccess):
     help: str
     array: str | None
     index: int | None
+    field: str | None
     count: int
     other: ThreadAccess | None
     scheduleSeed: int | None
@@ -136,6 +139,7 @@ class ArrayCounts(TypedDict):
     bytesRead: int
     bytesWritten: int
     writes: Writes | None
+    fieldWrites: NotRequired[dict[str, Writes]]
 
 
 class SiteCounts(Traced):
@@ -162,6 +166,14 @@ class Counts(TypedDict):
     sites: list[SiteCounts]
 
 
+class Field(TypedDict):
+    """One number in a record, such as `pos[1]`. `path` has the keys that lead to it in the record's object."""
+
+    name: str
+    dtype: str
+    path: list[str | int]
+
+
 class RunResult(Fallible):
     """The optional fields are missing if the run failed before it could give them."""
 
@@ -174,9 +186,10 @@ class RunResult(Fallible):
     block: NotRequired[list[int]]
     seconds: float | None
     note: NotRequired[str]
-    outputs: dict[str, list[Value]]
+    outputs: dict[str, list[Value] | list[dict[str, object]]]
     shapes: dict[str, list[int]]
     dtypes: NotRequired[dict[str, str]]
+    fields: NotRequired[dict[str, list[Field]]]
     written: NotRequired[list[str]]
     truncated: list[str]
     expect: Expectation | None

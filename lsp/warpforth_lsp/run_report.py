@@ -1,15 +1,15 @@
 """Converts the harness's result of a run to that of `warpforth.run`."""
 
 import itertools
-import json
-import math
 from collections.abc import Sequence
+from typing import Any
 
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.sites import Frame
 from warpforth.diagnostics.source import Place
+from warpforth.dtypes import DType
 from warpforth.harness import results
-from warpforth.harness.elements import shortest_numbers
+from warpforth.harness.elements import as_objects, json_value, shortest_numbers
 from warpforth.runtime import findings
 from warpforth_lsp import command_types as json_types
 from warpforth_lsp.locator import Locator
@@ -20,18 +20,18 @@ _EXACT_IN_JAVASCRIPT = 2**53
 
 
 def add_run(report: json_types.RunResult, run: results.RunResult, limit: int, locator: Locator) -> None:
-    """Fills in what a finished launch showed. Each array is cut to `limit` values."""
+    """Fills in what a finished launch showed. Each array is cut to `limit` values, in whole records."""
     launch, outputs = run.launch, run.outputs
     report["ok"] = run.is_ok
     report["deviceName"], report["seconds"] = launch.device_name, launch.seconds
     report["grid"], report["block"] = list(launch.grid), list(launch.block)
-    report["outputs"] = {
-        each.name: list(map(_value, shortest_numbers(each.values.ravel()[:limit]))) for each in outputs
-    }
+    report["outputs"] = {each.name: _first_elements(each, limit) for each in outputs}
+    if fields := {each.name: _fields(each.dtype) for each in outputs if each.dtype.is_record}:
+        report["fields"] = fields
     report["shapes"] = {each.name: list(each.values.shape) for each in outputs}
     report["dtypes"] = {each.name: each.dtype.name for each in outputs}
     report["written"] = [each.name for each in outputs if each.is_written]
-    report["truncated"] = [each.name for each in outputs if each.values.size > limit]
+    report["truncated"] = [each.name for each in outputs if each.values.size > len(report["outputs"][each.name])]
     if run.why_nothing_ran:
         report["note"] = run.why_nothing_ran
     if run.expect and not run.expect.why_skipped:
@@ -50,12 +50,30 @@ def add_places(report: json_types.RunResult, problems: Sequence[Diagnostic], loc
         report["places"] = [mark for each in shown for mark in locator.marks(each)]
 
 
+def _first_elements(output: results.Output, limit: int) -> list[Any]:
+    length = -(-limit // sum(1 for _ in output.dtype.leaves()))
+    flat = output.values.ravel()[:length]
+    return as_objects(flat, output.dtype, lambda numbers, _: list(map(_value, shortest_numbers(numbers))))
+
+
+def _fields(record: DType) -> list[json_types.Field]:
+    pairs = zip(record.leaves(), _paths(record), strict=True)
+    return [{"name": leaf.path, "dtype": leaf.dtype.name, "path": path} for leaf, path in pairs]
+
+
+def _paths(dtype: DType) -> list[list[str | int]]:
+    """The keys that lead to each number of an element, in the order of memory."""
+    return [
+        [field.name, *indices, *rest]
+        for field in dtype.fields
+        for indices in itertools.product(*map(range, field.shape))
+        for rest in _paths(field.dtype)
+    ] or [[]]
+
+
 def _value(number: int | float | str) -> json_types.Value:
     """The number itself, or a string if a JSON reader would get the number wrong."""
-    if isinstance(number, str):
-        return number
-    is_safe = math.isfinite(number) if isinstance(number, float) else abs(number) <= _EXACT_IN_JAVASCRIPT
-    return number if is_safe else json.dumps(number)
+    return str(number) if isinstance(number, int) and abs(number) > _EXACT_IN_JAVASCRIPT else json_value(number)
 
 
 def _expectation(expect: results.Expectation) -> json_types.Expectation:
@@ -103,6 +121,7 @@ def _finding(finding: findings.Finding, locator: Locator) -> json_types.Finding:
         "help": finding.diagnostic.help,
         "array": finding.array,
         "index": finding.index,
+        "field": finding.field,
         "count": finding.count,
         "other": _thread_access(finding.other, locator) if finding.other else None,
         "scheduleSeed": finding.schedule_seed,
@@ -125,17 +144,22 @@ def _counts(counts: findings.Counts, locator: Locator) -> json_types.Counts:
 
 def _array_counts(array: findings.ArrayCounts) -> json_types.ArrayCounts:
     writes = results.write_histogram(array)
-    return {
+    counts: json_types.ArrayCounts = {
         "space": array.space,
         "loads": array.loads,
         "stores": array.stores,
         "atomics": array.atomics,
         "bytesRead": array.bytes_read,
         "bytesWritten": array.bytes_written,
-        "writes": {"never": writes.never, "once": writes.once, "moreThanOnce": writes.more_than_once}
-        if writes
-        else None,
+        "writes": _writes(writes) if writes else None,
     }
+    if by_field := results.field_histograms(array):
+        counts["fieldWrites"] = {name: _writes(each) for name, each in by_field.items()}
+    return counts
+
+
+def _writes(writes: results.WriteHistogram) -> json_types.Writes:
+    return {"never": writes.never, "once": writes.once, "moreThanOnce": writes.more_than_once}
 
 
 def _site_counts(site: findings.SiteCounts, locator: Locator) -> json_types.SiteCounts:

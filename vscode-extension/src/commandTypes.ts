@@ -71,6 +71,7 @@ export interface Fallible {
 export interface Difference {
   name: string;
   index: number;
+  field?: string;
   expected: Value;
   actual: Value;
 }
@@ -80,6 +81,7 @@ export interface Expectation {
   checked: number;
   wrong: number;
   wrongElements: Record<string, number[]>;
+  wrongFields?: Record<string, string[]>;
   differences: Difference[];
 }
 
@@ -129,6 +131,7 @@ export interface Finding {
   help: string;
   array: string | null;
   index: number | null;
+  field: string | null;
   count: number;
   other: ThreadAccess | null;
   scheduleSeed: number | null;
@@ -149,6 +152,7 @@ export interface ArrayCounts {
   bytesRead: number;
   bytesWritten: number;
   writes: Writes | null;
+  fieldWrites?: Record<string, Writes>;
 }
 
 export interface SiteCounts {
@@ -181,6 +185,13 @@ export interface Counts {
   sites: SiteCounts[];
 }
 
+/** One number in a record, such as `pos[1]`. `path` has the keys that lead to it in the record's object. */
+export interface Field {
+  name: string;
+  dtype: string;
+  path: (string | number)[];
+}
+
 /** The optional fields are missing if the run failed before it could give them. */
 export interface RunResult {
   error?: string;
@@ -194,9 +205,10 @@ export interface RunResult {
   block?: number[];
   seconds: number | null;
   note?: string;
-  outputs: Record<string, Value[]>;
+  outputs: Record<string, Value[] | Record<string, unknown>[]>;
   shapes: Record<string, number[]>;
   dtypes?: Record<string, string>;
+  fields?: Record<string, Field[]>;
   written?: string[];
   truncated: string[];
   expect: Expectation | null;

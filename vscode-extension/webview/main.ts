@@ -7,6 +7,7 @@ import { counted } from "../src/text";
 import { element, link, type View } from "./dom";
 import { type Choices, outputSection } from "./output";
 import { countsSections, findingsSection } from "./sanitizer";
+import { elementName } from "./sheets";
 
 const host = acquireVsCodeApi<[string, Choices][]>();
 const choices = new Map(host.getState());
@@ -64,22 +65,16 @@ function links({ places = [] }: Report): HTMLElement[] {
   return places.map((mark) => Object.assign(place(mark, true), { title: mark.message }));
 }
 
-/** One for each dimension, from a place in row-major order. */
-function indices({ outputs }: Report, name: string, flat: number): number[] {
-  const shape = outputs.find((output) => output.name === name)?.shape ?? [Infinity];
-  const stride = (axis: number) => shape.slice(axis + 1).reduce((product, extent) => product * extent, 1);
-  return shape.map((extent, axis) => Math.floor(flat / stride(axis)) % extent);
-}
-
 function verdict(report: Report, { passed, checked, wrong, differences }: Expectation): HTMLElement {
   if (passed) {
     return element("div", "verdict passed", element("strong", "", "expect passed"), counted(checked, "value"));
   }
   const row = (tag: "th" | "td", ...cells: string[]) =>
     element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
-  const rows = differences.map(({ name, index, expected, actual }) =>
-    row("td", `${name}[${indices(report, name, index).join(",")}]`, String(expected), String(actual)),
-  );
+  const rows = differences.map(({ name, index, field, expected, actual }) => {
+    const shape = report.outputs.find((output) => output.name === name)?.shape ?? [];
+    return row("td", name + elementName(shape, index, field), String(expected), String(actual));
+  });
   return element(
     "div",
     "verdict failed",

@@ -1,4 +1,4 @@
-import type { Output } from "../src/results/report";
+import type { Series } from "../src/results/report";
 
 const USUAL_DIGITS = 7;
 const MOST_DIGITS = 17;
@@ -12,7 +12,7 @@ export class Numbers {
   readonly notFinite: number = 0;
   private readonly digits: number;
 
-  constructor(readonly values: Output["values"]) {
+  constructor(readonly values: Series["values"]) {
     this.floats = values instanceof Float64Array ? values : Float64Array.from(values, Number);
     for (const value of values) {
       if (isFinite(value)) {

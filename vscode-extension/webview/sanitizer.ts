@@ -1,6 +1,6 @@
 /** What a check for races found, and what it counted. */
 
-import type { ArrayCounts, Counts, Finding, Location, SiteCounts } from "../src/protocol";
+import type { Counts, Finding, Location, SiteCounts, Writes } from "../src/protocol";
 import { counted } from "../src/text";
 import { type Child, element, link } from "./dom";
 
@@ -38,10 +38,17 @@ function prose(message: string): Child[] {
 }
 
 export function countsSections({ arrays, sites }: Counts, place: Linker): Child[] {
-  const rows = Object.entries(arrays).map(([name, array]) => {
-    const { space, loads, stores, atomics } = array;
-    return [name, space, ...[loads, stores, atomics].map(figure), written(array)];
-  });
+  const rows = Object.entries(arrays).flatMap(([name, { space, loads, stores, atomics, writes, fieldWrites }]) => [
+    [name, space, ...[loads, stores, atomics].map(figure), fieldWrites ? "" : written(writes)],
+    ...Object.entries(fieldWrites ?? {}).map(([field, own]) => [
+      element("span", "field", `.${field}`),
+      "",
+      "",
+      "",
+      "",
+      written(own),
+    ]),
+  ]);
   const headings = ["array", "space", "loads", "stores", "atomics", "elements written"];
   return [
     rows.length > 0 && section("Arrays", "over all threads", table("<<>>><", headings, rows)),
@@ -49,7 +56,7 @@ export function countsSections({ arrays, sites }: Counts, place: Linker): Child[
   ];
 }
 
-function written({ writes }: ArrayCounts): string {
+function written(writes: Writes | null): string {
   const { never = 0, once = 0, moreThanOnce = 0 } = writes ?? {};
   return Object.entries({ never, once, "more than once": moreThanOnce })
     .flatMap(([how, number]) => (number ? [`${figure(number)} ${how}`] : []))

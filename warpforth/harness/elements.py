@@ -1,6 +1,8 @@
 """An array's elements, in the forms that printing and comparing need."""
 
-from collections.abc import Iterator
+import json
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +36,27 @@ def plain_fields(array: Data, dtype: DType, offset: int = 0) -> Iterator[PlainFi
         yield PlainField(dtype, offset, array)
     for field in dtype.fields:
         yield from plain_fields(array[field.name], field.dtype, offset + field.offset)
+
+
+def as_objects(flat: Data, dtype: DType, listed: Callable[[Data, DType], list[Any]]) -> list[Any]:
+    """The elements as JSON has them: a record is a dictionary, and an array in it is a list for each dimension.
+
+    `listed` converts a flat array of numbers.
+    """
+    if not dtype.is_record:
+        return listed(flat, dtype)
+    names, members = [field.name for field in dtype.fields], []
+    for field in dtype.fields:
+        values = as_objects(flat[field.name].ravel(), field.dtype, listed)
+        for extent in reversed(field.shape):
+            values = [values[start : start + extent] for start in range(0, len(values), extent)]
+        members.append(values)
+    return [dict(zip(names, record, strict=True)) for record in zip(*members, strict=True)]
+
+
+def json_value(value: int | float | str) -> int | float | str:
+    """A NaN or an infinity as a string, since JSON has no such numbers, and any other value as it is."""
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def converted(numbers: ArrayLike, dtype: DType) -> Data:

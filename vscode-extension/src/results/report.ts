@@ -1,14 +1,21 @@
 /** What passes between the results panel and its page. */
 
-import type { Location, RunResult, Value } from "../protocol";
+import type { Field, Location, RunResult, Value } from "../protocol";
+
+/** One number of each element: a field of a record such as `pos[1]`, or with no name the element itself. */
+export interface Series {
+  name: string;
+  /** Typed, because VS Code hands such an array to the page without copying it through JSON. */
+  values: Float64Array | BigInt64Array | BigUint64Array;
+}
 
 export interface Output {
   name: string;
   dtype: string;
   shape: number[];
   isWritten: boolean;
-  /** Typed, because VS Code hands such an array to the page without copying it through JSON. */
-  values: Float64Array | BigInt64Array | BigUint64Array;
+  isOfRecords: boolean;
+  series: Series[];
 }
 
 /** What ran: its file's name and URI, and a key that tells the file's kernels apart. */
@@ -18,7 +25,7 @@ interface Origin {
   key: string;
 }
 
-export interface Report extends Origin, Omit<RunResult, "outputs" | "shapes" | "dtypes" | "written"> {
+export interface Report extends Origin, Omit<RunResult, "outputs" | "shapes" | "dtypes" | "fields" | "written"> {
   outputs: Output[];
 }
 
@@ -33,21 +40,29 @@ export interface Update {
 
 export type Request = { type: "ready" } | { type: "reveal"; location: Location };
 
-export function toReport(origin: Origin, { outputs, shapes, dtypes, written, ...summary }: RunResult): Report {
-  const arrays = Object.entries(outputs).map(([name, values]) => {
+export function toReport(origin: Origin, result: RunResult): Report {
+  const { outputs, shapes, dtypes, fields = {}, written, ...summary } = result;
+  const records = new Map(Object.entries(fields));
+  const arrays = Object.entries(outputs).map(([name, elements]) => {
     const dtype = dtypes?.[name] ?? "f64";
     return {
       name,
       dtype,
       shape: shapes[name] ?? [],
       isWritten: written?.includes(name) ?? true,
-      values: typed(dtype, values),
+      isOfRecords: records.has(name),
+      series: (records.get(name) ?? [{ name: "", dtype, path: [] }]).map((field) => seriesOf(field, elements)),
     };
   });
   return { ...summary, ...origin, outputs: arrays.sort((a, b) => Number(b.isWritten) - Number(a.isWritten)) };
 }
 
-function typed(dtype: string, values: Value[]): Output["values"] {
+function seriesOf({ name, dtype, path }: Field, elements: unknown[]): Series {
+  const values = path.reduce((parts, key) => parts.map((part) => (part as Record<string, unknown>)[key]), elements);
+  return { name, values: typed(dtype, values as Value[]) };
+}
+
+function typed(dtype: string, values: Value[]): Series["values"] {
   if (["i64", "u64"].includes(dtype) && values.some((value) => typeof value === "string")) {
     return dtype === "u64" ? BigUint64Array.from(values, BigInt) : BigInt64Array.from(values, BigInt);
   }

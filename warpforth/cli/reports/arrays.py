@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import click
+import numpy as np
 
 from warpforth.cli import console
 from warpforth.dtypes import DType, Leaf
 from warpforth.harness import notation
-from warpforth.harness.elements import Data, shortest_numbers
+from warpforth.harness.elements import Data, as_objects, json_value, shortest_numbers
 from warpforth.harness.results import Output
 from warpforth.runtime.findings import element_name
 from warpforth.runtime.views.ndarrays import numpy_type
@@ -71,24 +73,11 @@ def _texts(numbers: Data, dtype: DType, in_hex: bool) -> list[str]:
 
 
 def as_json(flat: Data, dtype: DType, *, in_hex: bool) -> str:
-    """The elements with commas between them. NaNs and infinities are strings, since JSON has no such numbers."""
-    if dtype.is_record:
-        return ", ".join(_json_texts(flat, dtype, in_hex))
-    if in_hex and flat.dtype.kind in "iu":
-        return json.dumps(_texts(flat, dtype, in_hex))[1:-1]
-    text = json.dumps(flat.tolist())[1:-1]
-    return text.replace("NaN", '"NaN"').replace("Infinity", '"Infinity"').replace('-"', '"-')
+    """The elements, with commas between them."""
 
+    def listed(numbers: Data, dtype: DType) -> list[Any]:
+        if in_hex and numbers.dtype.kind in "iu":
+            return _texts(numbers, dtype, in_hex)
+        return list(numbers.tolist() if np.isfinite(numbers).all() else map(json_value, numbers.tolist()))
 
-def _json_texts(flat: Data, dtype: DType, in_hex: bool) -> list[str]:
-    """Each element's JSON. A record is an object, and an array in it is a list for each dimension."""
-    if not dtype.is_record:
-        return as_json(flat, dtype, in_hex=in_hex).split(", ")
-    members = []
-    for field in dtype.fields:
-        texts = _json_texts(flat[field.name].ravel(), field.dtype, in_hex)
-        for extent in reversed(field.shape):
-            texts = [f"[{', '.join(texts[start : start + extent])}]" for start in range(0, len(texts), extent)]
-        key = json.dumps(field.name)
-        members.append([f"{key}: {text}" for text in texts])
-    return [f"{{{', '.join(record)}}}" for record in zip(*members, strict=True)]
+    return json.dumps(as_objects(flat, dtype, listed))[1:-1]

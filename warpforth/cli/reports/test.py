@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -15,6 +14,7 @@ from warpforth.cli.console import Status
 from warpforth.cli.reports.sanitizer import finding_json
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import CompileError, KernelFault, WarpForthError
+from warpforth.harness.elements import json_value
 from warpforth.harness.results import Expectation, RunResult, Verdict
 from warpforth.runtime.devices.base import Device
 from warpforth.text import printable
@@ -131,14 +131,9 @@ def _mismatches(expect: Expectation) -> list[_Json]:
             "array": mismatch.name,
             "wrong": len(mismatch.elements),
             "differences": [
-                {"index": each.element, "expected": _value(each.expected), "actual": _value(each.actual)}
+                {"index": each.element, "expected": json_value(each.expected), "actual": json_value(each.actual)}
                 for each in itertools.islice(mismatch.differences(), _MOST_DIFFERENCES)
             ],
         }
         for mismatch in expect.mismatches
     ]
-
-
-def _value(value: int | float | str) -> int | float | str:
-    """NaNs and infinities become strings, since JSON has no such numbers."""
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
