@@ -1,7 +1,7 @@
 \! kernel fft -- a pass of Stockham's Fourier transform, whose radix is as large as shared memory allows
 \! type T f32
 \! precision T
-\! include "complex.forth"
+\! include "roots.forth"
 \! include "../common/strided-rows.forth"
 \! const AXES 1 -- the leading axes that have more than one element
 \! const LENGTH-BITS 2
@@ -51,10 +51,10 @@
 \ Opens a gap of `count` zeros above the lowest `bits` of `n`.
 : insert-zeros { n bits count -- n' }  n bits split  bits count + LSHIFT + ;
 
-: held@ ( n -- re im )     2* HELD[] []2@ ;
-: held! ( re im n -- )     2* HELD[] []2! ;
-: twiddle@ ( n -- re im )  2* TWIDDLES[] []2@ ;
-: twiddle! ( re im n -- )  2* TWIDDLES[] []2! ;
+: held@ ( n -- re im )     2* HELD[] Z@ ;
+: held! ( re im n -- )     2* HELD[] Z! ;
+: twiddle@ ( n -- re im )  2* TWIDDLES[] Z@ ;
+: twiddle! ( re im n -- )  2* TWIDDLES[] Z! ;
 
 \ The index in the tile of the thread's point `n`.
 : own ( n -- index )  THREADS * TID-X + ;
@@ -70,12 +70,12 @@
 
 : stage@ ( varying constant -- re im )
   stage-slot { slot }
-  has-planes IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] []2@  THEN
+  has-planes IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] Z@  THEN
 ;
 
 : stage! ( re im varying constant -- )
   stage-slot { re im slot }
-  has-planes IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] []2!  THEN
+  has-planes IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] Z!  THEN
 ;
 
 : take-own ( -- )  BARRIER  16 0 UNROLL DO  TID-X I THREADS * stage@  I held!  LOOP ;
@@ -108,7 +108,7 @@
 : load-tile { gap -- }
   16 0 UNROLL DO
     I gap in-memory { index }
-    index is-inside IF  index indices 0 X[] []2@  ELSE  0.0 0.0  THEN  INVERSE IF  CONJUGATE  THEN  I held!
+    index is-inside IF  index indices 0 X[] Z@  ELSE  0.0 0.0  THEN  INVERSE IF  ZCONJ  THEN  I held!
   LOOP
   gap is-transposed IF
     16 0 UNROLL DO  I held@  TID-X gap in-tile  I THREADS * gap in-tile  stage!  LOOP  take-own
@@ -144,7 +144,7 @@
 : transform-4 { first step -- }
   first step +  first step 2* +  first step 3 * +  { second third fourth }
   first held@ third held@ butterfly { a b c d }
-  second held@ fourth held@ butterfly QUARTER-TURN
+  second held@ fourth held@ butterfly -I*
   c d 2SWAP butterfly  second fourth pair!
   a b 2SWAP butterfly  first third pair!
 ;
@@ -185,9 +185,9 @@
   THEN
   16 0 UNROLL DO
     gap is-transposed IF  TID-X gap in-tile  I THREADS * gap in-tile  stage@  ELSE  I LAST-BITS result@  THEN
-    INVERSE IF  CONJUGATE  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
+    INVERSE IF  ZCONJ  1.0 RADIX-BITS 2^ S>F F/ ZSCALE  THEN
     I gap in-memory { index }
-    index is-inside IF  index indices 0 Y[] []2!  ELSE  2DROP  THEN
+    index is-inside IF  index indices 0 Y[] Z!  ELSE  2DROP  THEN
   LOOP
 ;
 

@@ -1,25 +1,17 @@
-\ Complex numbers as two floats on the stack, the imaginary part on top, in the kernel's precision.
+\ The roots of unity that the Fourier transform turns its points by.
+\! include complex
 
 \ True under `precision f64`.
 1.0 1e-10 F+ 1.0 F<> CONSTANT DOUBLE?
-
-: Z+ { a b c d -- re im }  a c F+  b d F+ ;
-: Z- { a b c d -- re im }  a c F-  b d F- ;
-: Z* { a b c d -- re im }  a c  b d F* FNEGATE  FMA  a d  b c F*  FMA ;
-: ZSCALE { a b factor -- re im }  a factor F*  b factor F* ;
-: CONJUGATE ( re im -- re -im )  FNEGATE ;
-
-\ Multiplies by -i: a quarter of a turn, clockwise.
-: QUARTER-TURN ( re im -- im -re )  SWAP FNEGATE ;
 
 \ Turns clockwise by `n` sixteenths, from 0 to 15. With a constant `n`, nothing is multiplied by 0 or 1.
 : SIXTEENTHS { re im n -- re' im' }
   re im
   n 3 AND 1 = IF  0.9238795325112867 -0.3826834323650898 Z*  THEN
-  n 3 AND 2 = IF  2DUP QUARTER-TURN Z+  0.7071067811865476 ZSCALE  THEN
+  n 3 AND 2 = IF  2DUP -I* Z+  0.7071067811865476 ZSCALE  THEN
   n 3 AND 3 = IF  0.3826834323650898 -0.9238795325112867 Z*  THEN
-  n 4 AND IF  QUARTER-TURN  THEN
-  n 8 AND IF  QUARTER-TURN QUARTER-TURN  THEN
+  n 4 AND IF  -I*  THEN
+  n 8 AND IF  ZNEGATE  THEN
 ;
 
 \ Taylor's series for cos(x) if `odd` is 0, and for sin(x) / x if it is 1, to the last bit for x up to pi / 4.
@@ -37,6 +29,6 @@
   k 8 * bits RSHIFT 1+ 2/ { quarters }
   quarters bits LSHIFT k 4 * - S>F  PI 0.5 F* 1 bits LSHIFT S>F F/  F* { angle }
   angle angle F*  DUP 0 series  SWAP 1 series angle F*
-  quarters 1 AND IF  QUARTER-TURN  THEN
-  quarters 2 AND IF  QUARTER-TURN QUARTER-TURN  THEN
+  quarters 1 AND IF  -I*  THEN
+  quarters 2 AND IF  ZNEGATE  THEN
 ;
