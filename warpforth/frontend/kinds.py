@@ -16,7 +16,7 @@ from warpforth.frontend.base_kinds import Input as Input
 from warpforth.frontend.block_kinds import BlockKind, GenericBlockKind, NumberIn, PartOf, SumLike
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
-from warpforth.ir.attributes import Access, TileLoad
+from warpforth.ir.attributes import Access, Member, TileLoad
 from warpforth.ir.block_tiles import Pipe, PipeEnd
 from warpforth.ir.nodes import Call, Const, Node, Op, Value, integer_of
 from warpforth.ir.types import Array, Basic, Scalar, Space
@@ -25,29 +25,40 @@ from warpforth.ir.types import Array, Basic, Scalar, Space
 class Sum(NamedTuple):
     """The kind of a sum or difference that involves inputs, any of which may turn out to be an address."""
 
-    plus: frozenset[Input | Array]
-    minus: frozenset[Input | Array]
+    plus: "frozenset[Input | Array | InField]"
+    minus: "frozenset[Input | Array | InField]"
     opaque: bool  # whether another term is `OPAQUE`
+
+
+class InField(NamedTuple):
+    """The kind of an address in a field, of a record whose own address depends on the inputs."""
+
+    record: "Input | Sum | InField"
+    member: Member
+
+    @property
+    def dtype(self) -> DType:
+        return self.member.field.dtype
 
 
 class Element(NamedTuple):
     """The kind of what is loaded through an address that depends on the inputs. `role` says how it is loaded."""
 
-    address: Input | Sum
+    address: Input | Sum | InField
     role: str = ""  # empty for an element; or an operand tile's role, `AS_CELL` or `AS_WIDE_CELL`
 
 
 # The roles of a load by `@`. A wide cell has more bits than a float on the stack, as under `precision f32`.
 AS_CELL, AS_WIDE_CELL = "cell", "wide cell"
 
-Alternative = BaseKind | Array | Tile | BlockKind | Input | Sum | Element | GenericBlockKind | NumberIn
+Alternative = BaseKind | Array | Tile | BlockKind | Input | Sum | InField | Element | GenericBlockKind | NumberIn
 Kind = frozenset[Alternative]
 
 INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE, _ = (frozenset[Alternative]({plain}) for plain in BaseKind)
 # Operations whose result may have the kind of either of two operands.
 MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
-_GENERIC = frozenset({Input, Sum, Element, PartOf, SumLike, NumberIn})
+_GENERIC = frozenset({Input, Sum, InField, Element, PartOf, SumLike, NumberIn})
 _MAY_BE_ADDRESSES = (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE, BaseKind.SAVED)
 _NOT_SURELY_INTEGRAL = Input | Element | Tile | BlockKind | GenericBlockKind | NumberIn
 _NOT_A_TERM = BaseKind | Element | Tile | BlockKind | GenericBlockKind | NumberIn
@@ -115,6 +126,8 @@ def space_of(kind: Kind) -> Space | None:
 def dtype_of(kind: Kind) -> DType | None:
     """Returns the element type of the arrays that an address may point into, if they are known and agree."""
     found = {array.dtype for array in arrays_of(kind)}
+    if not found and all(isinstance(each, InField) for each in kind):
+        found = {each.dtype for each in kind if isinstance(each, InField)}
     return found.pop() if len(found) == 1 else None
 
 
@@ -122,15 +135,31 @@ def element_of(address: Kind, role: str = "") -> Kind:
     """Returns the kind of what is loaded through an address. `role` is as in `Element`."""
 
     def element(each: Alternative) -> Alternative:
-        if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum)):
+        if role in (AS_CELL, AS_WIDE_CELL) and not isinstance(each, (Input, Sum, InField)):
             return _cell_of(each, role) if isinstance(each, Array) else BaseKind.BITS
         if isinstance(each, Array) and role:
             return Tile(Role(role), each.dtype) if each.dtype in HALVES else BaseKind.UNKNOWN
-        if isinstance(each, Array):
-            return TILES.get(each.dtype) or (BaseKind.FLOAT if each.dtype.is_float else BaseKind.INT)
-        return Element(each, role) if isinstance(each, (Input, Sum)) else BaseKind.UNKNOWN
+        if isinstance(each, (Array, InField)) and not role:
+            number = BaseKind.FLOAT if each.dtype.is_float else BaseKind.INT
+            return BaseKind.UNKNOWN if each.dtype.is_record else TILES.get(each.dtype) or number
+        return Element(each, role) if isinstance(each, (Input, Sum, InField)) else BaseKind.UNKNOWN
 
     return _interned(frozenset(map(element, address)))
+
+
+def field_of(record: Kind, member: Member) -> Kind:
+    """Returns the kind of a field's address, given that of its record's."""
+
+    def field(each: Alternative) -> Alternative:
+        if isinstance(each, (Array, InField)) and each.dtype != member.record:
+            return BaseKind.UNKNOWN
+        if isinstance(each, Array):
+            return each.field(member.field)
+        if isinstance(each, (Input, Sum, InField)):
+            return InField(each, member)
+        return BaseKind.SAVED if each is BaseKind.SAVED else BaseKind.UNKNOWN
+
+    return _interned(frozenset(map(field, record)))
 
 
 @lru_cache(maxsize=1024)
@@ -162,6 +191,8 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
             return inputs[-1 - each.depth]
         if isinstance(each, Element):
             return element_of(resolve(each.address), each.role)
+        if isinstance(each, InField):
+            return field_of(resolve(each.record), each.member)
         if not isinstance(each, Sum):
             if type(each) in _GENERIC and isinstance(each, GenericBlockKind | NumberIn):
                 return frozenset(block_kinds.substituted(each, resolve, _as_elements))
@@ -185,11 +216,11 @@ def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
 
 def _combine_pair(left: Alternative, right: Alternative, subtract: bool) -> Alternative:
     a, b = _as_sum(left), _as_sum(right)
-    if isinstance(right, Array) and subtract:
+    if isinstance(right, (Array, InField)) and subtract:
         return BaseKind.OPAQUE if a.opaque or len(a.plus) > 1 else BaseKind.INT
-    if isinstance(right, Array):
-        return BaseKind.OPAQUE if isinstance(left, Array) else right
-    if isinstance(left, Array) and not (subtract and b.plus):
+    if isinstance(right, (Array, InField)):
+        return BaseKind.OPAQUE if isinstance(left, (Array, InField)) else right
+    if isinstance(left, (Array, InField)) and not (subtract and b.plus):
         return left
     if BaseKind.SAVED in (left, right) and not (a.plus or a.minus or b.plus or b.minus):
         return BaseKind.SAVED
@@ -272,6 +303,10 @@ class Kinds:
             return element_of(self.of(op.args[1]), Role.A)
         if opcode is opcodes.ADDRESS or opcode is opcodes.INDEX:
             return _interned(frozenset({op.attribute_as(Array)}))
+        if opcode is opcodes.FIELD:
+            return field_of(self.of(op.args[0]), op.attribute_as(Member))
+        if opcode is opcodes.LEAVE_FIELD:
+            return frozenset(each.whole if isinstance(each, Array) else each for each in self.of(op.args[0]))
         if opcode in opcodes.ACCESSES and op.attribute_as(Access).dtype is None:
             return element_of(self.of(op.args[-1]))
         if opcode is opcodes.LOAD and op.attribute_as(Access).dtype == I64:
@@ -307,4 +342,4 @@ def _as_elements(kind: Kind) -> Kind:
         return INT
     if BaseKind.FLOAT in kind:
         return UNKNOWN_KIND if is_mixed(kind) else FLOAT
-    return frozenset(BaseKind.INT if isinstance(each, (Sum, Array)) else each for each in kind - ZERO)
+    return frozenset(BaseKind.INT if isinstance(each, (Sum, Array, InField)) else each for each in kind - ZERO)

@@ -54,9 +54,10 @@ class Constraint(NamedTuple):
     kind: Kind
     need: Need | None  # None where paths meet, and must not mix an integer with a float
     word: str  # the name of the word that has the need
-    address: Kind = frozenset()  # of the access's address; for `Need.TILE_B`, of the left operand
+    address: Kind = frozenset()  # of the access's address, a `Need.TILE_B`'s left operand or a move's source
     # For `Need.DECLARED_TYPE`: the type that the word loads or stores. `kind` is then that of the stored value, if any.
     # None means that the word copies bytes, and `kind` is then that of the source's address.
+    # For `Need.RECORD`, it is the record.
     moved: DType | None = None
 
 

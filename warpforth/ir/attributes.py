@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from warpforth.dtypes import DType, Role
+from warpforth.dtypes import DType, Field, Role
 from warpforth.ir.block_tiles import Panel
 from warpforth.ir.types import Array, Dimension, Space
 
@@ -57,6 +57,16 @@ class Axis(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.array.name}.{self.number}"
+
+
+class Member(NamedTuple):
+    """One field of a record."""
+
+    record: DType
+    field: Field
+
+    def __str__(self) -> str:
+        return f"{self.record}.{self.field.name}"
 
 
 class RegisterKind(StrEnum):
@@ -170,6 +180,8 @@ class OffsetKind(StrEnum):
     """What is known of an offset address."""
 
     ELEMENT = "element"  # it is that of an element, and sure to be within its array
+    FIELD = "field"  # it is that of one element of a field, in the record at the address that it is offset from
+    IN_RECORD = "in_record"  # it is some other place in that record
     ROW = "row"  # it starts a row of a strided array, until `lowering/strides.py` has followed it
     LOOP_STRIDE = "loop_stride"  # it is a loop's pointer, advanced for the next iteration
 

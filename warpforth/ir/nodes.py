@@ -230,7 +230,7 @@ class Function:
     @cached_property
     def alignments(self) -> dict[Array, int]:
         """The alignment that each array's start needs: the width of the widest access that is known to reach it."""
-        widest = {array: array.dtype.size for array in (*self.arrays, *self.tables)}
+        widest = {array: array.dtype.alignment for array in (*self.arrays, *self.tables)}
         for address, width, _ in self._accesses:
             widest.update({array: width for array in address.arrays if width > widest[array]})
         return widest

@@ -18,6 +18,7 @@ from warpforth.ir.attributes import (
     Fault,
     Instruction,
     LaneGroup,
+    Member,
     Move,
     OffsetKind,
     PanelFill,
@@ -273,6 +274,9 @@ BITS_ADDRESS = Opcode("bits_address", (INT,), CELL, stages=WITH_POINTERS)
 INDEX = Opcode("index", (), CELL, pure=False, attribute=Array, stages=UNTYPED)
 # An address plus a number of elements.
 ADVANCE = Opcode("advance", (CELL, INT), CELL, stages=UNTYPED)
+# The address of a field, from that of its record. The second gives an address in a field as one in its whole array.
+FIELD = Opcode("field", (CELL,), CELL, attribute=Member, stages=UNTYPED | Stage.TYPED)
+LEAVE_FIELD = Opcode("leave_field", (CELL,), CELL, stages=Stage.INLINED | Stage.TYPED)
 # An index, given that it is below an extent: the CPU checks that, and a GPU relies on it.
 BOUNDED = Opcode("bounded", (INT, INT), INT, _within, pure=False, attribute=Axis, stages=WITH_TYPES)
 

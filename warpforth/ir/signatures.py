@@ -103,6 +103,8 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
             return (), INT if stage is Stage.FLAT else Pointer(array.space, frozenset({array}))
         case opcodes.OFFSET:
             return (AnyOf.ADDRESS, INT), first
+        case opcodes.FIELD | opcodes.LEAVE_FIELD:
+            return (AnyOf.ADDRESS,), AnyOf.ADDRESS
         case opcodes.ADDRESS_BITS:
             return (AnyOf.ADDRESS,), INT
         case opcodes.BITS_ADDRESS:

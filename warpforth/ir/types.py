@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.dtypes import DType, Tile
+from warpforth.dtypes import DType, Field, Tile
 from warpforth.ir.block_tiles import WideSum
 
 
@@ -78,11 +78,23 @@ class Array(NamedTuple):
     # For data, its initial bytes, which need not fill its last cell. Data is private, until lowering finds that nothing
     # writes it, and makes it a table in global memory.
     contents: bytes | None = None
+    # Until `lowering/fields.py`, a field counts as an array of its own. This has the array of its records, and itself.
+    within: "tuple[Array, Field] | None" = None
 
     @classmethod
     def of_data(cls, name: str, contents: bytes, library: str = "") -> "Array":
         cells = -(-len(contents) // dtypes.CELL_BYTES)
         return cls(name, dtypes.I64, (cells,), Space.PRIVATE, library, contents=contents)
+
+    def field(self, field: Field) -> "Array":
+        """The array that stands for one field of these records, such as `X.pos`. It has one dimension."""
+        name = f"{self.name}.{field.name}"
+        return Array(name, field.dtype, (field.length,), self.space, self.library, within=(self, field))
+
+    @property
+    def whole(self) -> "Array":
+        """The declared array: itself, unless it stands for a field."""
+        return self.within[0].whole if self.within else self
 
     @property
     def is_data(self) -> bool:

@@ -1,8 +1,8 @@
 """Turns a kernel's checked words into the one graph that a back end compiles, in two steps.
 
-`lower` inlines every word, gives every value a type, follows the strides and guards the divisions. Its result is the
-same for every target. `for_target` then chooses between inline PTX and its Forth, and expands the operations on tiles
-into those that one target has.
+`lower` inlines every word, gives every value a type, resolves the fields, follows the strides and guards the divisions.
+Its result is the same for every target. `for_target` then chooses between inline PTX and its Forth, and expands the
+operations on tiles into those that one target has.
 """
 
 import dataclasses
@@ -25,6 +25,7 @@ from warpforth.lowering.block_typer import assign_block_types
 from warpforth.lowering.bools import store_bools_as_bytes
 from warpforth.lowering.data_placement import place_data
 from warpforth.lowering.division import guard_divisions
+from warpforth.lowering.fields import resolve_fields
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
 from warpforth.lowering.ptx_choice import choose_ptx_or_forth
@@ -57,7 +58,7 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
         else:
             data = place_data(promote_variables(body, header.precision), private)
             body = assign_types(data.body, header.precision)
-        body, stride_uses = follow_strides(body, header.params, unit_strides)
+        body, stride_uses = follow_strides(resolve_fields(body), header.params, unit_strides)
         body = guard_divisions(store_bools_as_bytes(body))
     except UntypableError as error:
         raise CompileError(

@@ -63,6 +63,8 @@ class _Inliner(Rewriter):
         self._analysis = analysis
         self._block = block
         self._bodies = {each.origin: each.bodies for each in analysis.libraries}
+        headers = (each.header for each in (analysis, *analysis.libraries))
+        self._has_records = any(array.dtype.is_record for header in headers for array in header.arrays)
         self._substitutes = substitutes
         self._caller: Site | None = None
         self._below = _Stack()
@@ -117,7 +119,8 @@ class _Inliner(Rewriter):
 
     def rewrite_op(self, old: Op) -> Value:
         if old.opcode is opcodes.REINTERPRET:
-            return self.value(old.args[0])
+            address = self.value(old.args[0])
+            return self.op(opcodes.LEAVE_FIELD, address) if self._has_records else address
         if old.opcode is opcodes.PRESENT and integer_of(old.args[0]):  # `absent_params` deals with a false one
             return old.args[0]
         if old.opcode is opcodes.ALLOT:

@@ -143,9 +143,12 @@ class _Follower(Rewriter):
     def _offset(self, old: Op) -> Value:
         address, distance = old.args
         assert isinstance(address.type, Pointer)
+        place = self._places.get(address)
+        if old.attribute in (OffsetKind.FIELD, OffsetKind.IN_RECORD):  # the strides end at the record
+            record = self._address(self._checked(place)) if place and not place.is_checked else self.value(address)
+            return self.op(opcodes.OFFSET, record, self.value(distance), attribute=old.attribute, type=old.type)
         array, *others = address.type.arrays
         elements = None if others else self._in_elements(distance, array.dtype.size)
-        place = self._places.get(address)
         if elements and old.attribute is OffsetKind.ROW:
             self._places[old] = _Place(array, elements, Const(0))
             return self.op(opcodes.OFFSET, *map(self.value, old.args), type=old.type)
@@ -163,8 +166,10 @@ class _Follower(Rewriter):
         """A distance in bytes as a new value that counts elements, or None if it may not be a whole number of them."""
         if isinstance(distance, Op) and distance.opcode is opcodes.MUL and integer_of(distance.args[1]) == size:
             return self.value(distance.args[0])
+        if (number := integer_of(distance)) is not None:
+            return None if number % size else Const(number // size)
         shift = size.bit_length() - 1
-        if self._ranges.of(distance).zeros < shift:
+        if size != 1 << shift or self._ranges.of(distance).zeros < shift:
             return None
         return self.op(opcodes.ASHR, self.value(distance), shift) if shift else self.value(distance)
 

@@ -4,14 +4,15 @@ The operations whose meaning depends on types, such as indexing, `ANY+` and `[]M
 """
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from warpforth import dtypes, limits
 from warpforth.diagnostics.sites import Site, describe_site
-from warpforth.dtypes import ACCUMULATOR, F64, DType, Role, Tile
+from warpforth.dtypes import ACCUMULATOR, F64, DType, Field, Role, Tile
 from warpforth.frontend import block_rules
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Axis, Bound, Move, Notation, OffsetKind, Printout
+from warpforth.ir.attributes import Access, Axis, Bound, Member, Move, Notation, OffsetKind, Printout
 from warpforth.ir.block_tiles import WideSum
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Const, Node, Op, Value
@@ -21,6 +22,8 @@ from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer, Precision, Scalar, Space, Type, value_type
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.strides import row_address
+
+_BITS = {dtype.size: dtype for dtype in (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64)}
 
 
 class UntypableError(Exception):
@@ -120,7 +123,8 @@ class Typer(Rewriter):
             result = self.op(on_floats if type is Basic.FLOAT else on_ints, result, self._as(type, old.args[1]))
         if not isinstance(result_type, Pointer):
             return result
-        if len(result_type.arrays) > 1:  # the result may be in another of them than the operand is
+        # The result may be in another array than the operand is, or in another record.
+        if len(result_type.arrays) > 1 or any(array.within for array in result_type.arrays):
             return self.op(opcodes.BITS_ADDRESS, result, type=result_type)
         address = old.args[1 if opcode is opcodes.CAST_LIKE else 0]
         distance = self.op(opcodes.SUB, result, self._as(Basic.INT, address))
@@ -141,7 +145,7 @@ class Typer(Rewriter):
             if isinstance(type, Pointer):
                 value = self._as(Basic.INT, arg)
                 if len(type.arrays) == 1:
-                    (array,) = type.arrays
+                    (array,) = (each.whole for each in type.arrays)
                     value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
             values.append(value)
             arrays.append(array.name if array else None)
@@ -195,10 +199,27 @@ class Typer(Rewriter):
     def _advance(self, old: Op) -> Value:
         return self._advanced(self.value(old.args[0]), self._as(Basic.INT, old.args[1]))
 
+    def _field_of(self, record: Value, member: Member) -> Value:
+        if self._element_type(record) != member.record:
+            raise UntypableError("record-mismatch", self.site, f"needs the address of a {member.record}")
+        assert isinstance(record.type, Pointer)
+        fields = frozenset(array.field(member.field) for array in record.type.arrays)
+        return self.op(opcodes.FIELD, record, attribute=member, type=Pointer(record.type.space, fields))
+
+    def _field(self, old: Op) -> Value:
+        return self._field_of(self.value(old.args[0]), old.attribute_as(Member))
+
+    def _leave_field(self, old: Op) -> Value:
+        value = self.value(old.args[0])
+        is_in_a_field = isinstance(value.type, Pointer) and any(array.within for array in value.type.arrays)
+        return self.op(old.opcode, value, type=self._type_of(old)) if is_in_a_field else value
+
     def _access(self, old: Op) -> Value:
         untyped = old.attribute_as(Access)
         address = self._as(Pointer(untyped.space, frozenset()), old.args[-1])
         access = Access(untyped.dtype or self._element_type(address), untyped.space, untyped.elements)
+        if access.element_type.is_record:
+            raise UntypableError("record-mismatch", self.site, f"works on numbers, but gets the record {access.dtype}")
         type = value_type(access.element_type)
         if isinstance(type, Tile):
             if access.elements > 1 or old.opcode not in (opcodes.LOAD, opcodes.STORE):
@@ -219,6 +240,8 @@ class Typer(Rewriter):
         read, written = self._element_type(source), self._element_type(target)
         if read in dtypes.TILES or written in dtypes.TILES:
             raise self._tile_mismatch()
+        if read.is_record or written.is_record:
+            return self._move_records(source, target, count)
         if read == written and read in dtypes.F8_TYPES:  # a store of the float would saturate an infinity
             read = written = dtypes.U8
         values: list[Value] = []
@@ -230,6 +253,27 @@ class Typer(Rewriter):
         for address, access in self._widest_accesses(target, written, count):
             self.op(opcodes.STORE, *values[: access.elements], address, attribute=access)
             del values[: access.elements]
+        return Const(0)  # which nothing uses
+
+    def _move_records(self, source: Value, target: Value, count: int) -> Value:
+        """Copies the bits of each number, and leaves the padding alone. A GPU's code generator joins neighbours."""
+        if (record := self._element_type(source)) != (written := self._element_type(target)):
+            raise UntypableError("record-mismatch", self.site, f"cannot convert {record} to {written}")
+        leaves = list(islice(record.leaves(), limits.MOVED_NUMBERS + 1))
+        if count * len(leaves) > limits.MOVED_NUMBERS:
+            complaint = f"would move more than {limits.MOVED_NUMBERS:,} numbers"
+            raise UntypableError("limit-exceeded", self.site, complaint, "copy the long fields in loops")
+        members = [Member(record, Field(path, _BITS[dtype.size], (), offset)) for path, dtype, offset in leaves]
+        places = [(n, member, Access(member.field.dtype)) for n in range(count) for member in members]
+        sources, targets = (
+            [self._advanced(start, Const(n)) if n else start for n in range(count)] for start in (source, target)
+        )
+        values = [
+            self.op(opcodes.LOAD, self._field_of(sources[n], member), attribute=access, type=Basic.INT)
+            for n, member, access in places
+        ]
+        for value, (n, member, access) in zip(values, places, strict=True):
+            self.op(opcodes.STORE, value, self._field_of(targets[n], member), attribute=access)
         return Const(0)  # which nothing uses
 
     def _to_float(self, cell: Value, dtype: DType) -> Value:
@@ -306,6 +350,8 @@ _RULES: dict[Opcode, Callable[[Typer, Op], Value]] = {
     opcodes.PRINT: Typer._print,
     opcodes.INDEX: Typer._index,
     opcodes.ADVANCE: Typer._advance,
+    opcodes.FIELD: Typer._field,
+    opcodes.LEAVE_FIELD: Typer._leave_field,
     opcodes.MOVE: Typer._move,
     opcodes.PART: Typer._part,
     opcodes.COPY_ASYNC: Typer._copy_async,

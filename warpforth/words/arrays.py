@@ -40,6 +40,8 @@ def words_of(array: Array) -> list[ArrayWord]:
     slot, need = ("f", Need.FLOAT) if array.dtype.is_float else ("n", Need.INTEGER)
     if tile := dtypes.TILES.get(array.dtype):
         slot, need = tile.role, Need.ELEMENT
+    elif array.dtype.is_record:  # the checker refuses its load and its store, and lists the fields
+        slot, need = "x", Need.ANY
     which = "the element at this index" if rank == 1 else "the element at these indices"
 
     def address(build: Builder, *args: Value) -> Value:
@@ -111,7 +113,7 @@ WORDS = [
         "addr1 count -- addr2",
         "The address `count` elements further on.",
         operation(opcodes.ADVANCE),
-        [Need.ARRAY, Need.PLAIN_INTEGER],
+        [Need.ANY_ARRAY, Need.PLAIN_INTEGER],
         pure=False,
     ),
     _typed("+!", "x addr --", "Adds `x` to an element, of the array's type. It is not atomic.", opcodes.ACCUMULATE),
@@ -126,7 +128,7 @@ WORDS = [
         "source:addr target:addr count --",
         "Copies `count` elements, converting them. `count` is constant, and makes the accesses wide.",
         lambda build, source, target, n: build.op(opcodes.MOVE, source, target, attribute=Move(n.value)),
-        [Need.ARRAY, Need.ARRAY, Need.PLAIN_INTEGER],
+        [Need.ANY_ARRAY, Need.MOVE_TARGET, Need.PLAIN_INTEGER],
         pure=False,
         counts=[Count(range(limits.LONGEST_MOVE + 1), f"moves 0 to {limits.LONGEST_MOVE} elements")],
     ),

@@ -24,6 +24,9 @@ class Need(StrEnum):
     # An address into a known array, for an access to so many elements at once. Failing one of these is fatal.
     ARRAY = "array"
     INTEGER_ARRAY = "array of integers"  # an array of floats is only a `type-mismatch`
+    ANY_ARRAY = "array of anything"  # these three alone take an array of records
+    MOVE_TARGET = "target of a move"
+    RECORD = "array of one record"
     ARRAY_2 = "array, 2 at a time"
     ARRAY_4 = "array, 4 at a time"
     ARRAY_8 = "array, 8 at a time"
@@ -37,7 +40,12 @@ class Need(StrEnum):
     SHARED_HALVES = "shared array of halves"
 
 
-ELEMENTS_AT_ONCE = {Need.ARRAY: 1, Need.INTEGER_ARRAY: 1, Need.ARRAY_2: 2, Need.ARRAY_4: 4, Need.ARRAY_8: 8}
+ELEMENTS_AT_ONCE = {
+    **dict.fromkeys((Need.ARRAY, Need.INTEGER_ARRAY, Need.ANY_ARRAY, Need.MOVE_TARGET, Need.RECORD), 1),
+    Need.ARRAY_2: 2,
+    Need.ARRAY_4: 4,
+    Need.ARRAY_8: 8,
+}
 
 _NEED_BY_STEM = {"x": Need.ANY, "n": Need.INTEGER, "flag": Need.INTEGER, "f": Need.FLOAT, "addr": Need.ADDRESS}
 

@@ -11,6 +11,8 @@ from warpforth.ir.attributes import OffsetKind
 from warpforth.ir.nodes import Op, Value, integer_of
 from warpforth.ir.types import Space
 
+_INTEGER_SIZES = (1, 2, 4, 8)
+
 
 def offset(code: Code, narrowing: Narrowing, op: Op, operand_of: Callable[[Value], Operand]) -> Operand:
     """Emits an `OFFSET`. `operand_of` gives the LLVM value of any value that has been emitted."""
@@ -25,5 +27,7 @@ def offset(code: Code, narrowing: Narrowing, op: Op, operand_of: Callable[[Value
         index = operand_of(count)
         if narrowing.fits(count):  # LLVM moves constants out of a signed index, and into the instruction
             index = code.cast("sext", narrowing.narrow(index), I64)
-        return code.value(address.type, f"getelementptr inbounds {integer(integer_of(size) or 0)}, {address}, {index}")
+        step = integer_of(size) or 0
+        element = integer(step) if step in _INTEGER_SIZES else f"[{step} x i8]"  # LLVM would pad a record's integer
+        return code.value(address.type, f"getelementptr inbounds {element}, {address}, {index}")
     return code.offset(address, distance)

@@ -31,7 +31,7 @@ def contradiction(constraint: Constraint, precision: Precision) -> Contradiction
         elif not _accepts(array, constraint.moved) and not (
             constraint.kind and _differ_only_in_sign(array.dtype, constraint.moved)
         ):
-            note = f"`[]@`, `[]!` and {quoted(array.name + '[]')} follow the array's type; {_IF_MEANT}"
+            note = f"{_typed_words(array)}; {_IF_MEANT}"
             return Contradiction(
                 f"moves {'a cell' if constraint.moved == I64 else constraint.moved}, but {holds}", note
             )
@@ -40,18 +40,28 @@ def contradiction(constraint: Constraint, precision: Precision) -> Contradiction
     return None
 
 
+def _typed_words(array: Array) -> str:
+    if array.dtype.is_record:
+        return f"start from a field's word, such as {quoted(f'{array.dtype}.{array.dtype.fields[0].name}')}"
+    if array.within:
+        return "`[]@` and `[]!` follow the field's type"
+    return f"`[]@`, `[]!` and {quoted(array.name + '[]')} follow the array's type"
+
+
 def _arrays(kind: Kind) -> list[Array]:
     return sorted((each for each in kind if isinstance(each, Array)), key=str)
 
 
 def _holds_anything(array: Array) -> bool:
     """Whether the array is untyped storage: bytes, or cells outside global memory."""
+    if array.within:
+        return array.dtype in BYTES and array.length != 1
     return array.dtype in BYTES or (array.dtype == I64 and array.space is not Space.GLOBAL)
 
 
 def _differ_only_in_sign(a: DType, b: DType) -> bool:
     """Whether two types are integers of one width, which a store does not tell apart."""
-    return a.size == b.size and not a.is_float and not b.is_float and BOOL not in (a, b)
+    return a.size == b.size and not (a.is_float or b.is_float or a.is_record) and BOOL not in (a, b)
 
 
 def _accepts(array: Array, moved: DType) -> bool:
@@ -59,7 +69,7 @@ def _accepts(array: Array, moved: DType) -> bool:
     if moved == array.dtype or _holds_anything(array) or (array.dtype, moved) == (U64, I64):
         return True
     # The original WarpForth has only these two types, and packs narrower values into them.
-    return array.dtype in (I64, F64) and (moved.size < dtypes.CELL_BYTES or moved == I64)
+    return array.dtype in (I64, F64) and ((moved.size < dtypes.CELL_BYTES and not array.within) or moved == I64)
 
 
 def _wrong_stored_kind(stored: Kind, array: Array, precision: Precision) -> Contradiction | None:

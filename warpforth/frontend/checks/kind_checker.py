@@ -1,11 +1,12 @@
 """Checks that each word gets values of the kinds that it needs, within a unit and across its calls.
 
-It reports `type-mismatch`, `tile-mismatch`, `address-space` and `unknown-array`.
+It reports `type-mismatch`, `tile-mismatch`, `record-mismatch`, `address-space` and `unknown-array`.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
-from warpforth.frontend.checks import access_types, tile_rules
+from warpforth.frontend.checks import access_types, record_rules, tile_rules
+from warpforth.frontend.checks.access_types import Contradiction
 from warpforth.frontend.checks.kind_messages import KindMessages, mismatch_message
 from warpforth.frontend.checks.kind_rules import at_call, depends_on_callers, requirements, violation
 from warpforth.frontend.kinds import MERGING_OPCODES, Kinds, is_mixed
@@ -68,6 +69,8 @@ class KindChecker:
         # Fatal errors are checked first, and reported even on poisoned values. Otherwise lowering would fail later.
         if self._violates_tile_rules(use, required.inputs[::-1]):
             return
+        if self._violates_record_rules(use, filter(None, (*required.inputs, required.access))):
+            return
         pairs = list(zip(use.args, required.inputs, strict=True))
         starts_with_an_array = pairs and required.inputs[0].need in ELEMENTS_AT_ONCE
         for arg, constraint in pairs if starts_with_an_array else reversed(pairs):
@@ -91,13 +94,24 @@ class KindChecker:
         found = access_types.contradiction(constraint, self._graph.precision)
         if found is None:
             self._defer(constraint)
-            return True
+        else:
+            self._report_contradiction("type-mismatch", use, constraint, found)
+        return found is None
+
+    def _violates_record_rules(self, use: Use, constraints: Iterable[Constraint]) -> bool:
+        """Reports the first of a use's constraints that breaks a rule on records. Returns whether there was one."""
+        for constraint in constraints:
+            if found := record_rules.mismatch(constraint):
+                self._report_contradiction("record-mismatch", use, constraint, found)
+                return True
+        return False
+
+    def _report_contradiction(self, code: str, use: Use, constraint: Constraint, found: Contradiction) -> None:
         message = f"{quoted(use.token.text)} {found.mismatch}"
         if isinstance(use.word, UserWord):
             message = f"inside {quoted(use.word.name)}, {quoted(constraint.word)} {found.mismatch}"
-        self._report(Problem("type-mismatch", use.token, message, help=found.help))
+        self._report(Problem(code, use.token, message, help=found.help))
         self.poisoned.update(use.results)
-        return False
 
     def _violates_tile_rules(self, use: Use, constraints: Sequence[Constraint]) -> bool:
         """Reports the first of a use's constraints that breaks a rule on tiles. Returns whether there was one."""
@@ -126,7 +140,7 @@ class KindChecker:
         # Those whose violation is fatal come first.
         ordered = sorted(word.summary.constraints, key=lambda constraint: constraint.need not in ELEMENTS_AT_ONCE)
         constraints = [at_call(constraint, inputs) for constraint in ordered]
-        if self._violates_tile_rules(use, constraints):
+        if self._violates_tile_rules(use, constraints) or self._violates_record_rules(use, constraints):
             return
         if any(map(self._is_poisoned, use.args)):
             self.poisoned.update(use.results)

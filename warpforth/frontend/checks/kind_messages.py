@@ -29,6 +29,7 @@ from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, Word
 
 _WANTED = {Need.INTEGER: "an integer", Need.PLAIN_INTEGER: "an integer", Need.FLOAT: "a float"}
 _KEEP_THE_ARRAY = "start from an array's name or `X[]`, and only add to that; or use a word with a type, such as `F32@`"
+_FROM_A_RECORD = "it takes the address of a record, such as `i X[]` gives for an array of them"
 _ONE_STACK = "floats have no stack of their own: if a value below is meant, reorder them or name them, `{ n F: x }`"
 
 
@@ -91,6 +92,7 @@ class KindMessages:
         elif code == "unknown-array":
             swapped = len(kinds) > 1 and arrays_of(kinds[0] if arg is use.args[-1] else kinds[-1])
             note = f"its effect is `( {word.effect} )`" if swapped else _KEEP_THE_ARRAY
+            note = _FROM_A_RECORD if need is Need.RECORD else note
         elif need is Need.INTEGER_ARRAY:
             note = "to change a float's bits, repeat an `ATOMIC-CAS`, or keep them in an array of integers"
         elif need is Need.FLOAT and BaseKind.BITS in kind:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.dtypes import I64, TILES
 from warpforth.frontend.block_kinds import NumberIn
-from warpforth.frontend.checks import tile_rules
+from warpforth.frontend.checks import record_rules, tile_rules
 from warpforth.frontend.checks.access_types import contradiction
 from warpforth.frontend.kinds import (
     UNKNOWN_KIND,
@@ -29,6 +29,7 @@ from warpforth.frontend.kinds import (
 from warpforth.frontend.summary import Constraint
 from warpforth.ir.types import Array, Precision, Space
 from warpforth.words.arrays import ArrayWord
+from warpforth.words.records import FieldWord
 from warpforth.words.word import ELEMENTS_AT_ONCE, Need, Primitive, RawAccess, Word
 
 # The memory spaces that each need accepts. Private arrays have no words of their own, and use the global ones.
@@ -50,7 +51,11 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
         if dtype := dtype_of(kind):
             if need is Need.INTEGER_ARRAY and dtype.is_float:
                 return "type-mismatch"
-            is_too_wide = dtype not in TILES and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
+            is_too_wide = (
+                not dtype.is_record
+                and dtype not in TILES
+                and dtype.size * ELEMENTS_AT_ONCE[need] > limits.WIDEST_ACCESS
+            )
             return "limit-exceeded" if is_too_wide else None
         is_undecided = is_generic(kind) or BaseKind.UNKNOWN in kind or BaseKind.SAVED in kind
         return None if is_undecided else "unknown-array"
@@ -67,10 +72,12 @@ def violation(kind: Kind, need: Need | None, precision: Precision) -> str | None
 
 def _specialised(constraint: Constraint) -> Constraint:
     """Turns a `Need.ELEMENT` into the need for an integer or a float, once the address's array is known."""
-    if constraint.need is not Need.ELEMENT or is_generic(constraint.address) or dtype_of(constraint.address) in TILES:
+    if constraint.need is not Need.ELEMENT:
         return constraint
     dtype = dtype_of(constraint.address)
-    if dtype is None:
+    if dtype in TILES or (dtype is None and is_generic(constraint.address)):
+        return constraint
+    if dtype is None or dtype.is_record:
         return Constraint(constraint.kind, Need.ANY, constraint.word)
     return Constraint(constraint.kind, Need.FLOAT if dtype.is_float else Need.INTEGER, constraint.word)
 
@@ -101,7 +108,7 @@ class Requirements(NamedTuple):
     """The constraints that one use of a built-in word puts on its inputs."""
 
     inputs: tuple[Constraint, ...]  # one for each input, with the top last
-    access: Constraint | None  # for a `RawAccess`: that it agrees with its array's type
+    access: Constraint | None  # that a `RawAccess` agrees with its array's type, or that `X[]@`'s holds numbers
     are_settled: bool  # whether all are met whatever a caller passes, so that there is nothing to report or to defer
 
 
@@ -109,14 +116,20 @@ class Requirements(NamedTuple):
 def requirements(word: Word, kinds: tuple[Kind, ...], precision: Precision) -> Requirements:
     """Returns what a built-in word requires of inputs of these kinds."""
     needs = word.needs if isinstance(word, Primitive) else [Need.INTEGER] * len(kinds)
+    record = word.member.record if isinstance(word, FieldWord) else None
     inputs = tuple(
-        _specialised(Constraint(kind, need, word.name, _related_kind(word, kinds, need)))
+        _specialised(Constraint(kind, need, word.name, _related_kind(word, kinds, need), record))
         for kind, need in zip(kinds, needs, strict=True)
     )
     is_open = any(
-        depends_on_callers(each) or tile_rules.mismatch(each) or violation(each.kind, each.need, precision)
+        depends_on_callers(each)
+        or tile_rules.mismatch(each)
+        or record_rules.mismatch(each)
+        or violation(each.kind, each.need, precision)
         for each in inputs
     )
+    if isinstance(word, ArrayWord) and word.array.dtype.is_record and word.outputs != ["addr"]:
+        return Requirements(inputs, Constraint(frozenset({word.array}), Need.ARRAY, word.name), are_settled=False)
     if not isinstance(word, RawAccess):
         return Requirements(inputs, None, are_settled=not is_open)
     access = _access_constraint(word, kinds)
@@ -128,6 +141,8 @@ def _related_kind(word: Word, kinds: Sequence[Kind], need: Need) -> Kind:
     """Returns the kind of the other operand that a need depends on, for `Constraint.address`."""
     if need is Need.ELEMENT:
         return frozenset({word.array}) if isinstance(word, ArrayWord) else kinds[-1]
+    if need is Need.MOVE_TARGET:
+        return kinds[0]
     return kinds[-2] if need is Need.TILE_B else frozenset()
 
 

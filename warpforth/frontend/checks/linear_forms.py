@@ -8,7 +8,7 @@ from warpforth.dtypes import wrap
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
-from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
+from warpforth.ir.attributes import LANE, WARP_ID, Member, Register, RegisterKind
 from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op
 from warpforth.ir.types import Array
 
@@ -39,6 +39,12 @@ class LinearForm(NamedTuple):
         """The array that this is an address into, if there is exactly one."""
         arrays = [term for term in self.terms if isinstance(term, Array)]
         return arrays[0] if len(arrays) == 1 and self.terms[arrays[0]] == 1 else None
+
+    @property
+    def field(self) -> Op | None:
+        """The operation that gave the start of the field that this is an address into, if there is exactly one."""
+        starts = [term for term in self.terms if isinstance(term, Op) and term.opcode is opcodes.FIELD]
+        return starts[0] if len(starts) == 1 and self.terms[starts[0]] == 1 else None
 
     def plus(self, other: "LinearForm", factor: int = 1) -> "LinearForm":
         """Returns `self + factor * other`, wrapping at 64 bits."""
@@ -118,7 +124,7 @@ class LinearForms:
         if opcode is opcodes.IN_ROLE:
             return LinearForm(0, {op: 1}, frozenset({Register(RegisterKind.TID, 0)}))
         args = [self.of(arg) for arg in op.args]
-        if opcode is opcodes.REINTERPRET:
+        if opcode is opcodes.REINTERPRET and not args[0].field:
             return args[0]
         if opcode is opcodes.ADD or opcode is opcodes.SUB:
             return args[0].plus(args[1], 1 if opcode is opcodes.ADD else -1)
@@ -129,6 +135,8 @@ class LinearForms:
             depends = _union(depends, arg.depends)
         if opcode is opcodes.ADVANCE and (array := args[0].array):
             return args[0].plus(args[1], array.dtype.size)
+        if opcode is opcodes.ADVANCE and (start := args[0].field):
+            return args[0].plus(args[1], start.attribute_as(Member).field.dtype.size)
         if opcode is opcodes.INDEX and (address := _element_address(op.attribute_as(Array), args)):
             return address
         if opcode is opcodes.MUL:

@@ -13,9 +13,9 @@ from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of, has_early_exit
-from warpforth.ir.attributes import Access, Register
+from warpforth.ir.attributes import Access, Member, Register
 from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, integer_of
-from warpforth.ir.types import Array, Scalar
+from warpforth.ir.types import Array, Scalar, Space
 from warpforth.text import count, quoted
 
 CODES = ("out-of-bounds", "misaligned", "runaway-loop")
@@ -193,17 +193,35 @@ class ProvableErrors:
                 return
 
     def _check_access(self, access: Op, address: Value) -> None:
-        form = self._forms.of(address)
-        if (array := form.array) is None or address in self._reported:
+        if address in self._reported or (found := self._offset_of(address)) is None:
             return
-        offset = form.plus(LinearForm(0, {array: 1}), -1)
-        width = (access.attribute_as(Access).dtype or array.dtype).size * access.attribute_as(Access).elements
-        if width > limits.WIDEST_ACCESS:
+        (array, offset), moved = found, access.attribute_as(Access)
+        dtype = moved.dtype or array.dtype
+        width = dtype.size * moved.elements
+        if width > limits.WIDEST_ACCESS or dtype.is_record:
             return
-        problem = self._misaligned(access, array, offset, width) or self._out_of_bounds(access, array, offset, width)
+        is_divided = array.within and access.opcode is not opcodes.COPY_ASYNC  # as `lowering/fields.py` does
+        problem = self._misaligned(access, array, offset, dtype.size if is_divided else width)
+        problem = problem or self._out_of_bounds(access, array, offset, width)
+        while problem is None and (start := self._forms.of(address).field):  # the record must be in its array too
+            address = self._graph.resolve(start.args[0])
+            if address in self._reported or (found := self._offset_of(address)) is None:
+                return
+            problem = self._out_of_bounds(access, *found, found[0].dtype.size)
         if problem:
             self._reported.add(address)
             self.problems.append(problem)
+
+    def _offset_of(self, address: Value) -> tuple[Array, LinearForm] | None:
+        """Returns the array or the field that an address is in, if that is known, and the bytes from its start."""
+        form = self._forms.of(address)
+        if array := form.array:
+            return array, form.plus(LinearForm(0, {array: 1}), -1)
+        if start := form.field:
+            record, field = start.attribute_as(Member)
+            of_any_array = Array(record.name, record, (None,), Space.GLOBAL).field(field)
+            return of_any_array, form.plus(LinearForm(0, {start: 1}), -1)
+        return None
 
     def _misaligned(self, access: Op, array: Array, offset: LinearForm, size: int) -> Problem | None:
         uneven = [term for term, factor in offset.terms.items() if factor % size]
@@ -225,7 +243,7 @@ class ProvableErrors:
         else:
             return None
         note = f"addresses count bytes: scale the index with `{'CELLS' if size == dtypes.CELL_BYTES else f'{size} *'}`"
-        if access.attribute_as(Access).elements > 1:
+        if access.attribute_as(Access).elements > 1 and not array.within:
             note = f"a wide access starts at an index that is a multiple of {max(size // array.dtype.size, 1)}"
         return Problem(
             "misaligned",

@@ -147,7 +147,7 @@ class BlockTileReader:
         raise directive.misspelt(f"{quoted(name.text)} is not a role", name, meant, note)
 
     def _panel_type(self, directive: Directive, name: Token) -> dtypes.DType:
-        types, note = self._header.types, f"a panel's types are {' '.join(map(str, PANEL_TYPES))}"
+        types, note = self._header.named_types, f"a panel's types are {' '.join(map(str, PANEL_TYPES))}"
         if name.key not in types and name.key not in dtypes.NAMED:
             meant = [each.name for each in PANEL_TYPES if each.numpy_name == name.key and each != dtypes.TF32]
             raise directive.misspelt(f"a panel cannot hold {quoted(name.text)}", name, meant, note)

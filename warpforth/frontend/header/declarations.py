@@ -1,7 +1,7 @@
-"""Parses and resolves the type in a `param`, `shared` or `private` directive, such as `f32` or `T[ROWS,N]`."""
+"""Parses and resolves the type of an array, a scalar or a field, such as `f32` or `T[ROWS,N]`."""
 
 import re
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,6 +48,23 @@ def split_type(directive: Directive, declared: Container[str] = ()) -> WrittenTy
     """
     if not (words := directive.tokens_of(Form.TYPE)):
         raise directive.error(f"{quoted(directive.arguments[0].text)} needs a type")
+    return type_in(directive, words, declared)
+
+
+def fields_in(directive: Directive) -> Iterator[tuple[Token, list[Token]]]:
+    """Yields the name of each field on a `record` or `field` line, with the words of its type, which may be none."""
+    words, position = directive.tokens_of(Form.FIELDS), 0
+    while position < len(words):
+        end, open_brackets = position + 1, 0
+        while end < len(words) and (end == position + 1 or open_brackets > 0 or words[end].text[0] == "["):
+            open_brackets += words[end].text.count("[") - words[end].text.count("]")
+            end += 1
+        yield words[position], words[position + 1 : end]
+        position = end
+
+
+def type_in(directive: Directive, words: Sequence[Token], declared: Container[str]) -> WrittenType:
+    """Splits the type that some of a directive's words make up."""
     span = words[0].to(words[-1])
     match = _TYPE.fullmatch(span.chunk.text, span.start, span.end)
     if match is None:
@@ -142,13 +159,18 @@ def named_type(directive: Directive, name: Token, types: Mapping[str, DType | No
     if name.key in dtypes.NAMED:
         return dtypes.NAMED[name.key]
     meant = [each.name for each in dtypes.ELEMENTS.values() if each.numpy_name == name.key]
-    note = f"the types are {' '.join(dtypes.ELEMENTS)}, or the name of a `type`"
+    named = [each.name for each in types.values() if each and each.is_record]
+    meant = meant or nearest_header_name(name.text, named)
+    note = f"the types are {' '.join(dtypes.ELEMENTS)}, or the name of a `type` or a `record`"
     raise directive.misspelt(f"unknown type {quoted(name.text)}", name, meant, note)
 
 
 def scalar_type(directive: Directive, name: Token, types: Mapping[str, DType | None]) -> DType:
     """Resolves the type of a scalar param. A `type` gives a scalar type that holds its values."""
     dtype = element_type(directive, name, types)
+    if dtype.is_record:
+        message = f"a scalar is a number, and {quoted(name.text)} is a record"
+        raise directive.error(message, help="for an array of one record, add `[1]`")
     if name.key not in types and dtype.name not in dtypes.SCALARS:
         choices = one_of([f"`{each}`" for each in dtypes.SCALARS])
         raise directive.error(f"a scalar is {choices}, not {quoted(name.text)}", help="for an array, add `[N]`")
@@ -162,9 +184,14 @@ def shape(
     if not written and directive.key == "scratch":
         raise directive.error("a scratch array needs its dimensions, from constants and scalar params")
     if not written and directive.space is not Space.GLOBAL:
-        raise directive.error(f"a {directive.key} array's length must be known when compiling")
+        raise directive.error(f"{owner_in(directive)}'s length must be known when compiling")
     extents = (compute(each) if is_expression(each) else _dimension(directive, each, scope) for each in written)
     return tuple(extents) or (None,)
+
+
+def owner_in(directive: Directive) -> str:
+    """What a message calls the thing whose dimensions a directive gives."""
+    return "a field" if directive.takes(Form.FIELDS) else f"a {directive.key} array"
 
 
 def scalar_dimension(directive: Directive, token: Token, scalar: Scalar) -> Scalar:
@@ -173,7 +200,7 @@ def scalar_dimension(directive: Directive, token: Token, scalar: Scalar) -> Scal
     if not scalar.can_be_a_dimension:
         raise directive.error(f"{name} cannot be a dimension", label, help=_WHAT_A_DIMENSION_IS)
     if directive.space is not Space.GLOBAL:
-        message = f"a {directive.key} array's size must be known when compiling"
+        message = f"{owner_in(directive)}'s size must be known when compiling"
         raise directive.error(message, label, help=f"make {name} a `const`")
     return scalar
 

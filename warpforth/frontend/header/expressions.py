@@ -105,12 +105,13 @@ def is_allowed_in(directive: Directive, word: Primitive) -> bool:
 def _check_outputs(expression: Expression) -> None:
     directive, unit = expression.directive, expression.unit
     key, outputs = directive.key, unit.graph.outputs
-    is_extent, subject = key in ("grid", "block"), "a dimension" if directive.takes(Form.TYPE) else f"`{key}`"
+    is_dimension = directive.takes(Form.TYPE, Form.FIELDS)
+    is_extent, subject = key in ("grid", "block"), "a dimension" if is_dimension else f"`{key}`"
     if not 1 <= len(outputs) <= (3 if is_extent else 1):
         wanted = f"the {key} has 1 to 3 extents" if is_extent else f"{subject} takes one value"
         raise directive.error(f"{wanted}, but this leaves {count(len(outputs), 'value')}")
     if key != "const" and any(is_float(unit.kinds.of(value)) for value in outputs):
         wanted = f"the {key}'s extents are integers" if is_extent else "`assert` takes a flag"
         wanted = f"{subject} takes an integer" if directive.new_name else wanted
-        wanted = "a dimension is an integer" if directive.takes(Form.TYPE) else wanted
+        wanted = "a dimension is an integer" if is_dimension else wanted
         raise directive.error(f"{wanted}, but this leaves a float")

@@ -1,5 +1,7 @@
 """What a file's directives declare, once the caller's overrides are applied. `reader` fills it in."""
 
+from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -61,6 +63,9 @@ class Header:
     includes: list[Include] = field(default_factory=list)
     constants: dict[str, Constant] = field(default_factory=dict)
     types: dict[str, DType | None] = field(default_factory=dict)  # None where the directive is wrong
+    records: dict[str, DType | None] = field(
+        default_factory=dict
+    )  # the same, with those of its libraries that it names
     hooks: dict[str, HookDeclaration] = field(default_factory=dict)
     params: list[Scalar | Array] = field(default_factory=list)
     absent: list[Scalar | Array] = field(default_factory=list)  # the optional params that are not among `params`
@@ -70,7 +75,7 @@ class Header:
     private: list[Array] = field(default_factory=list)
     roles: list[BlockRole] = field(default_factory=list)
     pipes: list[Pipe] = field(default_factory=list)
-    # What each name means in code. A `type` means nothing there.
+    # What each name means in code. A `type` or a `record` means nothing there.
     scope: dict[str, Binding] = field(default_factory=dict)
     declarations: dict[str, Directive] = field(default_factory=dict)  # the directive that declares each name
     written_types: dict[str, WrittenType] = field(default_factory=dict)
@@ -96,6 +101,7 @@ class Header:
             self.precision,
             constants=self.constants.copy(),
             types=self.types.copy(),
+            records=self.records.copy(),
             scope=self.scope.copy(),
             declarations=self.declarations.copy(),
             written_types=self.written_types.copy(),
@@ -108,6 +114,11 @@ class Header:
                 del header.declarations[key]  # a kernel that declares it too has made no mistake
                 header.written_types.pop(key, None)
         return header
+
+    @property
+    def named_types(self) -> Mapping[str, DType | None]:
+        """Every name that it gives to an element type."""
+        return ChainMap(self.types, self.records)
 
     @property
     def arrays(self) -> list[Array]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.diagnostics.source_files import has_undecoded_bytes
-from warpforth.frontend.header import declarations, overrides
+from warpforth.dtypes import DType
+from warpforth.frontend.header import declarations, overrides, records
 from warpforth.frontend.header.block_tiles import BlockTileReader
-from warpforth.frontend.header.declarations import AlreadyReportedError
+from warpforth.frontend.header.declarations import AlreadyReportedError, WrittenType
 from warpforth.frontend.header.dimension_formulas import read_formula
 from warpforth.frontend.header.directives import Directive, HeaderError, split_directive
 from warpforth.frontend.header.expressions import Expression, read_expression
@@ -26,7 +27,7 @@ from warpforth.frontend.syntax.problems import Label
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token, TokenKind, detached_span, end_of_line
 from warpforth.ir.evaluate import EvaluationError
-from warpforth.ir.types import Array, Precision, Scalar, Space
+from warpforth.ir.types import Array, Dimension, Precision, Scalar, Space
 from warpforth.meter import Meter
 from warpforth.text import nearest, one_of, quoted
 from warpforth.words import presence
@@ -48,8 +49,9 @@ class FileContext(NamedTuple):
     is_shared: bool = False  # whether this is the part above a file's first kernel
     shared: Header | None = None  # for a kernel, the header of that part
     elsewhere: tuple[str, ...] = ()  # what a caller may override in the file's other kernels, to explain a wrong define
-    included: tuple[Constant, ...] = ()  # the libraries' constants that its directives mention
+    included: tuple[Constant | DType, ...] = ()  # the libraries' constants and records that its directives mention
     replaced: tuple[tuple[str, UserWord], ...] = ()  # for a library, each hook's key with its includer's code
+    given_records: tuple[DType, ...] = ()  # for a library, those of its includer's that `defines` name
 
 
 class HeaderLines(NamedTuple):
@@ -107,7 +109,11 @@ class _Reader:
         self._inherited = len(self.header.declarations)
         self._dimensions: set[str] = set()
         self._has_roles = False
-        self.header.scope.update((each.name.casefold(), each) for each in context.included)
+        for each in context.included:
+            if isinstance(each, Constant):
+                self.header.scope[each.name.casefold()] = each
+            else:
+                self.header.records[each.name.casefold()] = each
 
     def read(self, leading: list[Directive], late: list[Directive], first_code: Token | None) -> None:
         header = self.header
@@ -121,6 +127,8 @@ class _Reader:
         self._has_roles = any(key == "role" for key, _ in keyed)
         for read, keys in _STAGES:
             self._read_each(partial(read, self), [each for key, each in keyed if key in keys])
+        self._read_records(directives)
+        self._read_each(self._array, [each for each in directives if each.space])
         tiles = BlockTileReader(
             header, lambda directive, tokens: _value(self._formula(directive, tokens), header.steps)
         )
@@ -205,8 +213,10 @@ class _Reader:
     def _precision(self, directive: Directive) -> None:
         words = [token.key for token in directive.words[1:]]
         if words[:1] and words[0] in self.header.types:
-            is_double = declarations.named_type(directive, directive.arguments[0], self.header.types) == dtypes.F64
-            words = ["f64"] if is_double and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
+            dtype = declarations.named_type(directive, directive.arguments[0], self.header.types)
+            if dtype.is_record:
+                raise directive.error(f"{quoted(directive.arguments[0].text)} is a record, which has no precision")
+            words = ["f64"] if dtype == dtypes.F64 and words[1:] in ([], ["fast"]) else ["f32", *words[1:]]
         precision = _PRECISIONS.get(" ".join(words))
         if precision is None:
             raise directive.error(
@@ -240,10 +250,13 @@ class _Reader:
             header.scope.setdefault(arguments[1].key, Placeholder.VALUE if directive.space else Placeholder.EFFECT)
             raise directive.error("the name comes before the type")
         is_taken = directive.key == "type" and name.key in dtypes.RESERVED_NAMES
-        if reason := "it is a type already" if is_taken else why_not_a_name(name.text):
+        why_not = records.why_not_a_part if directive.key == "record" else why_not_a_name
+        if reason := "it is a type already" if is_taken else why_not(name.text):
             raise directive.error(f"{quoted(name.text)} cannot be a name: {reason}", help="")
         if directive.key == "type":
             header.types[name.key] = None
+        elif directive.key == "record":
+            header.records[name.key] = records.unread(name.text)
         else:
             header.scope[name.key] = Placeholder.VALUE
         if (first := header.declarations.setdefault(name.key, directive)) is not directive:
@@ -276,16 +289,17 @@ class _Reader:
         self._refuse_forward_references(
             directive, [default], "is not a type here: a `type` sees only the types above it"
         )
-        resolve = (
-            declarations.element_type if declarations.split_tile(default, header.types) else declarations.named_type
-        )
-        header.types[name.key] = resolve(directive, default, header.types)
+        types = header.named_types
+        resolve = declarations.element_type if declarations.split_tile(default, types) else declarations.named_type
+        header.types[name.key] = resolve(directive, default, types)
         if (given := self._defines.get(name.key)) is None:
             return
-        if dtype := dtypes.NAMED.get(given.strip().lower()):
-            header.types[name.key] = dtype
+        known = {**dtypes.NAMED, **header.records}
+        known |= {each.name.casefold(): each for each in self._context.given_records}
+        if (key := given.strip().casefold()) in known:
+            header.types[name.key] = known[key]
         else:
-            choices = " ".join(dtypes.NAMED)
+            choices = " ".join(each.name for each in known.values() if each)
             header.bad_defines.append(
                 f"the type {quoted(name.text)} cannot be {quoted(given)}: the types are {choices}"
             )
@@ -296,7 +310,7 @@ class _Reader:
         if dimensions is None:
             if directive.has("strided"):
                 raise directive.error("only an array can be `strided`", help="for an array, add `[N]`")
-            dtype = declarations.scalar_type(directive, element, header.types)
+            dtype = declarations.scalar_type(directive, element, header.named_types)
             is_dimension, is_optional = name.key in self._dimensions, directive.has("optional")
             if is_dimension and is_optional:
                 note = "a caller may leave out a dimension anyway, for the arrays to decide"
@@ -354,21 +368,28 @@ class _Reader:
         self.header.hooks[name.key] = HookDeclaration(name, code, None if given is None else detached_span(given))
         self.header.scope[name.key] = UserWord(name.text, None, self._context.library, is_hook=True)
 
+    def _read_records(self, directives: Sequence[Directive]) -> None:
+        reader = records.RecordReader(self.header, self._shape)
+        for lines in records.lines_of_records(directives):
+            first = lines[0]
+            if first.key == "field":
+                self._report(first, first.error("a `field` line comes straight after its `record`", help=""))
+            elif id(first) not in self._abandoned:
+                self._read_each(partial(reader.read, fields=lines[1:]), [first])
+            elif first.new_name and first.new_name.key in self.header.records:
+                reader.settle(first.new_name, None)
+
     def _array(self, directive: Directive) -> None:
         header, name, space = self.header, directive.arguments[0], directive.space
         assert space
         element, dimensions, merges_leading = written = header.written_types[name.key]
         if dimensions is None and directive.key == "param":
             return
-        dtype = declarations.element_type(directive, element, header.types)
-        self._refuse_forward_references(directive, written.words, "is an array, and cannot be a dimension")
-        if merges_leading and directive.key != "param":
-            raise directive.error(f"a {directive.key} array has no leading axes for a `*` to merge", help="")
-        compute = partial(self._computed_dimension, directive)
-        shape = (1,) if dimensions is None else declarations.shape(directive, dimensions, header.scope, compute)
+        dtype = declarations.element_type(directive, element, header.named_types)
+        shape = self._shape(directive, written)
         array = Array(name.text, dtype, shape, space, self._context.library, is_optional=directive.has("optional"))
         array = array._replace(is_strided=directive.has("strided"), merges_leading=merges_leading)
-        if self._has_roles and space is Space.GLOBAL and len(shape) > 1:
+        if self._has_roles and space is Space.GLOBAL and len(shape) > 1 and not dtype.is_record:
             array = array._replace(has_windows=True)
         if directive.key == "scratch":
             array = array._replace(is_scratch=True, is_zeroed=directive.has("zeroed"))
@@ -389,6 +410,15 @@ class _Reader:
             note = f"each array is padded to a multiple of {limits.WIDEST_ACCESS} bytes"
             is_padded = total > sum(each.size for each in arrays)
             raise directive.error(message, help=note if is_padded else "", code="limit-exceeded")
+
+    def _shape(self, directive: Directive, written: WrittenType) -> tuple[Dimension, ...]:
+        self._refuse_forward_references(directive, written.words, "is an array, and cannot be a dimension")
+        if written.merges_leading and directive.key != "param":
+            raise directive.error(f"{declarations.owner_in(directive)} has no leading axes for a `*` to merge", help="")
+        if written.dimensions is None:
+            return (1,)
+        compute = partial(self._computed_dimension, directive)
+        return declarations.shape(directive, written.dimensions, self.header.scope, compute)
 
     def _computed_dimension(self, directive: Directive, dimension: Token) -> int | Scalar:
         header = self.header
@@ -442,7 +472,6 @@ _STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [
     (_Reader._scalar, ["param"]),
     (_Reader._hook, ["hook"]),
     (_Reader._constant, ["const"]),
-    (_Reader._array, [key for key, syntax in SYNTAX.items() if syntax.space]),
 ]
 # These follow the block tiles, whose names they must know in order to refuse them.
 _LAUNCH_STAGES: list[tuple[Callable[[_Reader, Directive], None], Sequence[str]]] = [

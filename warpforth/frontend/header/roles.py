@@ -19,6 +19,7 @@ class TokenRole(Enum):
     KEYWORD = auto()  # the directive's own, a modifier, or a fixed word such as `arange`
     KERNEL_NAME = auto()
     NEW_NAME = auto()
+    FIELD_NAME = auto()
     ELEMENT_TYPE = auto()
     TILE_ROLE = auto()  # the `.a` of `T.a`
     REFERENCE = auto()  # a dimension, or the param that a sample is for
@@ -41,7 +42,7 @@ _ROLES = {
 
 
 def roles_in(directive: Directive, types: Container[str], declared: Container[str] = ()) -> dict[Token, TokenRole]:
-    """Returns the role of each of a directive's words, in the order of the text. `types` are the header's `type`s.
+    """Returns the role of each of a directive's words, in the order of the text. `types` are the header's own.
 
     `declared` are all the header's names. A type is cut into its names, a path is one token, and a hook's code has its
     comments.
@@ -66,16 +67,11 @@ def _of_argument(
     if argument.form is Form.LIBRARY:
         yield declarations.token_within(tokens[0], tokens[0].start, tokens[-1].end), TokenRole.LIBRARY
     elif argument.form is Form.TYPE:
-        for position, name in enumerate(_names_in_type(directive, tokens, declared)):
-            if position and declarations.is_expression(name):
-                words = declarations.words_in(name)
-                yield from ((each, TokenRole.REFERENCE if each.key in declared else TokenRole.CODE) for each in words)
-            elif position:
-                yield name, TokenRole.REFERENCE
-            elif (tile := declarations.split_tile(name, types)) and tile[0].key in types:
-                yield from zip(tile, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=True)
-            else:
-                yield name, TokenRole.ELEMENT_TYPE
+        yield from _of_type(directive, tokens, types, declared)
+    elif argument.form is Form.FIELDS:
+        for name, words in declarations.fields_in(directive):
+            yield name, TokenRole.FIELD_NAME
+            yield from _of_type(directive, words, types, declared) if words else ()
     else:
         for token in tokens:
             if argument.form is Form.VALUES and strings.is_string(token.text):
@@ -84,10 +80,25 @@ def _of_argument(
                 yield token, TokenRole.KEYWORD if token.key in argument.keywords else _ROLES[argument.form]
 
 
+def _of_type(
+    directive: Directive, tokens: Sequence[Token], types: Container[str], declared: Container[str]
+) -> Iterator[tuple[Token, TokenRole]]:
+    for position, name in enumerate(_names_in_type(directive, tokens, declared)):
+        if position and declarations.is_expression(name):
+            words = declarations.words_in(name)
+            yield from ((each, TokenRole.REFERENCE if each.key in declared else TokenRole.CODE) for each in words)
+        elif position:
+            yield name, TokenRole.REFERENCE
+        elif (tile := declarations.split_tile(name, types)) and tile[0].key in types:
+            yield from zip(tile, (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE), strict=True)
+        else:
+            yield name, TokenRole.ELEMENT_TYPE
+
+
 def _names_in_type(directive: Directive, tokens: Sequence[Token], declared: Container[str]) -> list[Token]:
     """Returns a type's element and its dimensions or, if it is malformed, whatever its brackets and commas divide."""
     try:
-        element, dimensions, _ = declarations.split_type(directive, declared)
+        element, dimensions, _ = declarations.type_in(directive, tokens, declared)
     except HeaderError:
         words = (each for each in tokens if each.kind is TokenKind.WORD)
         pieces = (piece for each in words for piece in _PIECE_OF_A_TYPE.finditer(each.chunk.text, each.start, each.end))

@@ -21,6 +21,7 @@ class Form(Enum):
     # The name that the directive declares.
     CONSTANT_NAME = auto()
     TYPE_NAME = auto()
+    RECORD_NAME = auto()
     WORD_NAME = auto()
     STORAGE_NAME = auto()  # of a param or an array
     BLOCK_TILE_NAME = auto()  # of a role, a pipe or a panel
@@ -30,6 +31,7 @@ class Form(Enum):
     ROLES = auto()
     ELEMENT_TYPE = auto()  # `f32`, or a `type`
     TYPE = auto()  # an element type, with or without dimensions
+    FIELDS = auto()  # pairs of a name and such a type
     CONSTANT_EXPRESSION = auto()  # evaluated when compiling
     EXPRESSION = auto()  # evaluated before a launch
     CODE = auto()  # a word's body
@@ -38,7 +40,7 @@ class Form(Enum):
 
 
 OVERRIDABLE_NAMES = (Form.CONSTANT_NAME, Form.TYPE_NAME, Form.WORD_NAME)
-NEW_NAMES = (*OVERRIDABLE_NAMES, Form.STORAGE_NAME, Form.BLOCK_TILE_NAME)
+NEW_NAMES = (*OVERRIDABLE_NAMES, Form.RECORD_NAME, Form.STORAGE_NAME, Form.BLOCK_TILE_NAME)
 
 
 class Argument(NamedTuple):
@@ -71,6 +73,7 @@ _INPUTS = (*PATTERNS, ABSENT)
 _STORAGE = Argument("NAME", Form.STORAGE_NAME)
 _BLOCK_TILE = Argument("NAME", Form.BLOCK_TILE_NAME)
 _ARRAY_TYPE = Argument("DTYPE[DIMS]", Form.TYPE)
+_FIELDS = Argument("FIELD DTYPE|DTYPE[DIMS] ..", Form.FIELDS)
 _EXTENTS = Argument("X [Y [Z]]", Form.EXPRESSION)
 
 SYNTAX = {
@@ -100,6 +103,14 @@ SYNTAX = {
         (Argument("NAME", Form.TYPE_NAME), Argument("DTYPE", Form.ELEMENT_TYPE)),
         "An element type that a caller may override, or that the arrays passed decide.",
         is_shareable=True,
+    ),
+    "record": Syntax(
+        (Argument("NAME", Form.RECORD_NAME), _FIELDS),
+        "An element type with fields, laid out as in C. `NAME.FIELD ( addr -- addr )` gives a field's typed address.",
+        is_shareable=True,
+    ),
+    "field": Syntax(
+        (_FIELDS,), "Adds to the `record` straight above, which is too long for one line.", is_shareable=True
     ),
     "hook": Syntax(
         (Argument("NAME", Form.WORD_NAME), Argument("CODE", Form.CODE)),

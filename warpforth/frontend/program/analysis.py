@@ -6,12 +6,14 @@ from functools import cached_property
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Fix, Related, Severity
 from warpforth.diagnostics.source import Region, Source
+from warpforth.dtypes import DType
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import unknown_words
 from warpforth.frontend.program.constants import ConstantDefinition
 from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.program.dictionary import field_words
 from warpforth.frontend.program.entries import DictionaryEntries
 from warpforth.frontend.program.includes import Request, is_standard
 from warpforth.frontend.program.sections import KernelNames
@@ -78,6 +80,16 @@ class Analysis:
         """A user's library's `const`s. Its includers get each whose name means nothing else to them."""
         is_offering = self.origin != SHARED and not is_standard(self.origin)
         return {key: each for key, each in self.header.constants.items() if is_offering and key not in HIDING_CONSTANTS}
+
+    @cached_property
+    def offered_records(self) -> dict[str, DType]:
+        """The records that it declares, which its includers may name as types."""
+        return {key: each for key, each in self.header.records.items() if each and key in self.header.declarations}
+
+    @cached_property
+    def offered_fields(self) -> dict[str, Binding]:
+        """The words of those records' fields."""
+        return field_words(self.header, self.offered_records)
 
     @property
     def bodies(self) -> dict[Identity, Definition]:
@@ -210,7 +222,8 @@ class Analysis:
 
 def name_tables(libraries: Sequence[Analysis]) -> list[dict[str, Binding]]:
     """The tables of the names that an includer gets from its libraries. Where two have a name, the later wins."""
-    return [*(each.offered_constants for each in libraries), *(each.exports for each in libraries)]
+    fields = (each.offered_fields for each in libraries if each.offered_fields)
+    return [*(each.offered_constants for each in libraries), *fields, *(each.exports for each in libraries)]
 
 
 def report(problems: Iterable[tuple[Analysis, Problem]]) -> list[Diagnostic]:

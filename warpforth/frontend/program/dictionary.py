@@ -1,7 +1,7 @@
 """Checks the words of a kernel or a library in order: its definitions, its constants and its hooks."""
 
 from collections import ChainMap
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from warpforth import limits
@@ -17,7 +17,7 @@ from warpforth.frontend.syntax.resolved_tokens import Binding, Placeholder
 from warpforth.frontend.syntax.tokens import Chunk, Token
 from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.text import quoted
-from warpforth.words import VOCABULARY, arrays, data
+from warpforth.words import VOCABULARY, arrays, data, records
 
 Bodies = ChainMap[Identity, Definition]
 
@@ -215,7 +215,7 @@ def _define(name: Token, binding: Binding, batch: Batch, entries: DictionaryEntr
 
 
 def array_words(header: Header) -> dict[str, Binding]:
-    """Returns `X[]`, `X[]@` and `X[]!` for each array, and `B?` for each optional param.
+    """Returns `X[]`, `X[]@` and `X[]!` for each array, `B?` for each optional param, and the fields' words.
 
     A wrong declaration gets placeholders.
     """
@@ -224,7 +224,19 @@ def array_words(header: Header) -> dict[str, Binding]:
         key + suffix: Placeholder.EFFECT for key in placeholders for suffix in arrays.SUFFIX_KEYS
     }
     words |= header.flags
+    words |= field_words(header, header.named_types)
     return words | {word.name.casefold(): word for array in header.arrays for word in arrays.words_of(array)}
+
+
+def field_words(header: Header, keys: Iterable[str]) -> dict[str, Binding]:
+    """Returns the words of the fields, for each of these names of a header's types that stands for a record."""
+    words: dict[str, Binding] = {}
+    for key in keys:
+        if (dtype := header.named_types[key]) and dtype.is_record:
+            words |= records.words_of(
+                header.declarations[key].arguments[0].text if key in header.types else dtype.name, dtype
+            )
+    return words
 
 
 def names_in(chunk: Chunk, is_hidden: Callable[[str], object] = lambda key: False) -> list[Token]:

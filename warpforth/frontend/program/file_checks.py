@@ -30,7 +30,8 @@ def problems_of(analysis: Analysis, in_main: list[Problem]) -> Iterator[Problem]
     yield from _main_problems(analysis, in_main)
     yield from _unclosed_definitions(analysis.entries)
     if analysis.has_all_includes and analysis.layout.chunks:  # otherwise an unknown word may be in the missing file
-        yield from unknown_words.reported(analysis.entries, analysis.main.parse.unknown, analysis.layout.chunks[0])
+        unknown = unknown_words.reported(analysis.entries, analysis.main.parse.unknown, analysis.layout.chunks[0])
+        yield from (each for each in unknown if not unknown_words.is_of_a_wrong_record(each, analysis.header))
     yield from _unguarded_uses(analysis)
     yield from _shadowed_words(analysis)
     yield from _late_redefinitions(analysis)

@@ -1,7 +1,8 @@
-"""Finds the constants of a file's libraries that its header uses, as to size an array."""
+"""Finds the constants and records of a file's libraries that its header uses, as to declare an array."""
 
 from collections.abc import Iterator, Sequence
 
+from warpforth.dtypes import NAMED, DType
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.roles import TokenRole, roles_in
 from warpforth.frontend.header.syntax import Form
@@ -12,16 +13,21 @@ from warpforth.words import HIDING_CONSTANTS
 
 
 def undeclared_in(header: Header) -> Iterator[Token]:
-    """Yields the words of the dimensions, expressions and overrides that the header does not declare."""
+    """Yields the words of the types, dimensions, expressions and overrides that the header does not declare."""
     for directive in (each for each in header.directives if not each.takes(Form.CODE, Form.VALUES)):
-        for token, role in roles_in(directive, header.types).items():
-            if role in (TokenRole.REFERENCE, TokenRole.CODE) and token.key not in header.declarations:
+        for token, role in roles_in(directive, header.named_types).items():
+            is_named_type = role is TokenRole.ELEMENT_TYPE and token.key not in NAMED
+            if (
+                is_named_type or role in (TokenRole.REFERENCE, TokenRole.CODE)
+            ) and token.key not in header.declarations:
                 yield token
 
 
-def mentioned_constants(header: Header, libraries: Sequence[Analysis]) -> tuple[Constant, ...]:
-    """Returns the libraries' constants among those words. In a header, none of them hides a built-in word."""
+def mentioned_constants(header: Header, libraries: Sequence[Analysis]) -> tuple[Constant | DType, ...]:
+    """Returns the libraries' constants and records among those words. No constant hides a built-in word here."""
     tables = name_tables(libraries)
-    keys = sorted({token.key for token in undeclared_in(header)} - HIDING_CONSTANTS)
+    mentioned = {token.key for token in undeclared_in(header)}
+    keys = sorted(mentioned - HIDING_CONSTANTS)
     found = (next((table[key] for table in reversed(tables) if key in table), None) for key in keys)
-    return tuple(each for each in found if isinstance(each, Constant))
+    records = {key: record for each in libraries for key, record in each.offered_records.items() if key in mentioned}
+    return *(each for each in found if isinstance(each, Constant)), *records.values()

@@ -6,6 +6,8 @@ from itertools import islice
 
 from warpforth import dtypes
 from warpforth.diagnostics.source_files import has_undecoded_bytes
+from warpforth.dtypes import Field
+from warpforth.frontend.checks import record_rules
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.entries import DictionaryEntries
@@ -16,11 +18,14 @@ from warpforth.frontend.syntax.problems import Label, Problem, Replacement
 from warpforth.frontend.syntax.resolved_tokens import Binding
 from warpforth.frontend.syntax.tokens import Chunk, Span, Token
 from warpforth.ir.types import Array, Scalar
-from warpforth.text import nearest, one_of, quoted
+from warpforth.text import listed, nearest, one_of, quoted
 from warpforth.words import VOCABULARY, presence, unsupported
+from warpforth.words.records import SEPARATOR
 
 _INDEXED = re.compile(r"([^\[]+)\[([\w,-]+)\]([@!]?)")
 _WINDOW = re.compile(r"(.+)\[\](?:load|load-band|store)")
+_AFTER_A_FIELD = re.compile(r"[.\[@!]")
+_INDEX_AND_ACCESS = re.compile(r"(?:\[([\w-]*)\])?([@!]?)")
 _HEX_DIGITS = re.compile(r"(?=.*\d)[\dA-F]{4,16}|F{2,16}", re.ASCII | re.IGNORECASE)
 _MISSING_SPACE = re.compile(r"(?P<left>.+)(?P<right>[;}@!+*])")
 
@@ -48,6 +53,10 @@ def _with_advice(
         return problem("a definition sees only the definitions above it", related=(Label(below, "defined here"),))
     if token.key in header.types:
         return problem("that is a `type`, which only the header's declarations can use")
+    if record := header.records.get(token.key):
+        return problem(f"that is a `record`: {record_rules.advice(record)}")
+    if found := _meant_field(token, header):
+        return problem(found[0], *(fix(each)._replace(is_a_guess=True) for each in found[1]))
     param = header.scope.get(token.key.removesuffix(presence.SUFFIX))
     if isinstance(param, (Scalar, Array)) and param in header.params:
         return problem(f"only an optional param has a flag: declare {quoted(param.name)} `optional`")
@@ -93,6 +102,48 @@ def _with_advice(
     if not meant and re.match(r"[-+]?[$%.]?[0-9]", token.text):
         return problem("it is not a number either: those look like `42`, `$FF`, `%101`, `2.5` or `1e-3`")
     return problem(f"the nearest in spelling is {quoted(meant[0])}, which may do something else" if meant else "")
+
+
+def _meant_field(token: Token, header: Header) -> tuple[str, list[str]] | None:
+    """Returns the help and the likely spellings for a word that starts with the name of a record, or of its array."""
+    prefix, dot, rest = token.text[:600].partition(SEPARATOR)
+    array = header.scope.get(prefix.casefold().removesuffix("[]"))
+    if dot and isinstance(array, Array) and array.dtype.is_record:
+        word = (
+            f"{array.dtype}{SEPARATOR}{next(iter(nearest(rest, (each.name for each in array.dtype.fields))), 'FIELD')}"
+        )
+        return f"a field's word has its record's name, and takes an address: {quoted(f'i {array.name}[] {word}')}", []
+    record = header.named_types.get(prefix.casefold())
+    fields = [field.name for field in record.fields] if record else []
+    if not dot or not fields:
+        return None
+    first = _AFTER_A_FIELD.split(rest)[0]
+    suffix = rest[len(first) :]
+    field = next((each for each in record.fields if each.name.casefold() == first.casefold()), None) if record else None
+    if field and (written := _in_separate_words(f"{prefix}{dot}{field.name}", field, suffix)):
+        return f"each step is a word of its own: write {quoted(written)}", [written]
+    meant = nearest(first, fields, 1)
+    guess = f"did you mean {quoted(f'{prefix}{dot}{meant[0]}')}? " if meant else ""
+    spellings = [f"{prefix}{dot}{each}" for each in meant if not suffix]
+    return f"{guess}{quoted(prefix)} has the fields {listed(fields, first)}", spellings
+
+
+def _in_separate_words(word: str, field: Field, suffix: str) -> str | None:
+    """Writes as Forth a field's word with something of C's after it, such as `[1]` or `.x`."""
+    if suffix[:1] == SEPARATOR and field.dtype.is_record:
+        return f"{word} {field.dtype}{suffix}"
+    if (match := _INDEX_AND_ACCESS.fullmatch(suffix)) is None:
+        return None
+    return " ".join(filter(None, (word, match[1] and f"{match[1]} []+", match[2] and f"[]{match[2]}")))
+
+
+def is_of_a_wrong_record(word: Problem, header: Header) -> bool:
+    """Whether an unknown word may be a field of a record whose declaration has been reported."""
+    return (
+        isinstance(word, UnknownWord)
+        and not header.named_types.get(word.key.partition(SEPARATOR)[0], True)
+        and SEPARATOR in word.key
+    )
 
 
 def _looks_like_hex(token: Token) -> bool:

@@ -29,6 +29,7 @@ SEVERITIES = {
     "unknown-array": Severity.ERROR,
     "unguarded-optional": Severity.ERROR,
     "tile-mismatch": Severity.ERROR,
+    "record-mismatch": Severity.ERROR,
     "bad-each": Severity.ERROR,
     "bad-stage": Severity.ERROR,
     "pending-sum": Severity.ERROR,

@@ -10,6 +10,7 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
+from warpforth.words.records import FieldWord
 from warpforth.words.word import Word
 
 
@@ -103,7 +104,7 @@ class Constant(NamedTuple):
 
 
 # What a name can stand for in a scope.
-HeaderWord = ArrayWord | PresenceFlag | DeclaredWord
+HeaderWord = ArrayWord | FieldWord | PresenceFlag | DeclaredWord
 Binding = Scalar | Array | HeaderWord | Constant | NamedValue | NamedAddress | UserWord | Placeholder
 # What a token can stand for in code.
 Meaning = int | float | Word | Binding | Local | LocalList | Assignment | ValueAssignment | NameDeclaration | LoopIndex

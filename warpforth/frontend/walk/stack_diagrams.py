@@ -4,7 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import Tile
 from warpforth.frontend.block_kinds import NumberIn, PartOf, PendingSum, SumLike
-from warpforth.frontend.kinds import AS_CELL, AS_WIDE_CELL, Alternative, BaseKind, Element, Input, Kind, Kinds, Sum
+from warpforth.frontend.kinds import (
+    AS_CELL,
+    AS_WIDE_CELL,
+    Alternative,
+    BaseKind,
+    Element,
+    InField,
+    Input,
+    Kind,
+    Kinds,
+    Sum,
+)
 from warpforth.frontend.summary import Constraint
 from warpforth.frontend.walk.graph import UnitGraph, Use
 from warpforth.ir import opcodes
@@ -74,7 +85,7 @@ def _input_letters(constraints: Iterable[Constraint]) -> dict[int, str]:
         letter = _LETTERS.get(constraint.need, "n")
         for each in constraint.kind if constraint.need not in _WITHOUT_A_LETTER else ():
             terms = each.plus if isinstance(each, Sum) else {each}
-            if any(isinstance(term, Array) for term in terms):
+            if any(isinstance(term, (Array, InField)) for term in terms):
                 continue
             candidates = [term.depth for term in terms if isinstance(term, Input) and term.depth not in letters]
             if len(candidates) == 1 or letter == "n":
@@ -133,7 +144,7 @@ class StackDiagrams:
             return alternative.noun
         if isinstance(alternative, (Element, NumberIn)) or alternative in (BaseKind.BITS, BaseKind.UNKNOWN):
             return "x"
-        return "addr" if isinstance(alternative, Array) else "f" if alternative is BaseKind.FLOAT else "n"
+        return "addr" if isinstance(alternative, (Array, InField)) else "f" if alternative is BaseKind.FLOAT else "n"
 
     def visible(self, stack: Sequence[Value]) -> list[Value]:
         """Leaves out the values below the word's inputs."""

@@ -57,7 +57,7 @@ def _register_range(register: Register, block: limits.Dim3 | None, launch: Launc
 
 def range_of_type(dtype: DType) -> Range:
     """The range of the cells that loading an element can give. The upper half of u64 wraps to negative cells."""
-    if dtype.is_float or dtype in TILES or dtype == U64:
+    if dtype.is_float or dtype.is_record or dtype in TILES or dtype == U64:
         return ANY
     return Range(-1, 0) if dtype == BOOL else Range(dtype.integers[0], dtype.integers[-1])
 

@@ -29,6 +29,13 @@ def _has_many_arrays(value: Value) -> bool:
     return isinstance(value.type, Pointer) and len(value.type.arrays) > 1
 
 
+def _is_within_an_element(address: Value, width: int, arrays: Sequence[Array]) -> bool:
+    """Whether an access is aligned, and lies in an element whose index has been checked."""
+    if isinstance(address, Op) and address.attribute is OffsetKind.FIELD:
+        address = address.args[0]
+    return isinstance(address, Op) and address.attribute is OffsetKind.ELEMENT and width <= arrays[0].dtype.alignment
+
+
 class _Splitter(Rewriter):
     stage = Stage.FLAT
 
@@ -129,8 +136,7 @@ class _Splitter(Rewriter):
         """Writes one access in its split form, and returns each element that it loads."""
         assert isinstance(address.type, Pointer) and access.dtype
         arrays, offset = self._function.reached_by(address.type), self.value(address)
-        is_element = isinstance(address, Op) and address.attribute is OffsetKind.ELEMENT
-        is_checked = is_element and access.width <= arrays[0].dtype.size
+        is_checked = _is_within_an_element(address, access.width, arrays)
         resolved = ArrayAccess(
             dtype=access.dtype,
             space=address.type.space,
