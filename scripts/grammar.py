@@ -13,7 +13,7 @@ _SCOPES = {"control": "keyword.control", "definitions": "storage.type"}
 _NAME_SCOPES = {
     Form.BLOCK_TILE_NAME: "variable.other.constant",
     Form.KERNEL_NAME: "entity.name.namespace",
-    Form.TYPE_NAME: "entity.name.type",
+    **dict.fromkeys((Form.TYPE_NAME, Form.RECORD_NAME), "entity.name.type"),
     Form.WORD_NAME: "entity.name.function",
     **dict.fromkeys((Form.CONSTANT_NAME, Form.STORAGE_NAME, Form.PARAM, Form.ARRAY_PARAM), "variable.other.constant"),
 }
@@ -73,6 +73,10 @@ def grammar() -> str:
             "match": _word(rf"(\S+?)({_one_of(arrays.SUFFIXES)})"),
             "captures": _captures("variable.other.constant", "keyword.other.typed-arrays"),
         },
+        {
+            "match": _word(r"([a-z_][^\s.]*)\.([a-z_][^\s.]*)"),
+            "captures": _captures("entity.name.type", "variable.other.property"),
+        },
     ]
     # In a directive, a `(` comment ends with its line.
     inline_comment = _named("comment.block", match=_word(r"\(") + r"[^)]*\)?")
@@ -90,6 +94,10 @@ def grammar() -> str:
         ],
     }
 
+    field: Rule = {
+        "match": r"([^\s\[]+)\s+(?!(?:--|\\|\()(?!\S))([^\s\[\]]+)",
+        "captures": _captures("variable.other.property", "support.type"),
+    }
     path = _named("string.quoted.double", match=r'"[^"]*"?')
     override: Rule = {
         "match": r'(?<=\s)([^\s="]+)(=)("[^"]*"?|[^\s"]*)',
@@ -106,6 +114,7 @@ def grammar() -> str:
     rules_by_form: dict[Form, list[Rule]] = {
         Form.ELEMENT_TYPE: [inline_comment, element_type],
         Form.TYPE: [inline_comment, dimensions, element_type],
+        Form.FIELDS: [inline_comment, dimensions, field, _named("variable.other.property", match=r"[^\s\[]+")],
         Form.CONSTANT_EXPRESSION: code,
         Form.EXPRESSION: code,
         Form.ROLES: [inline_comment, number, _named("variable.other.constant", match=r"\S+")],
