@@ -11,6 +11,7 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.program.checker import LibraryCache, analyse, check_file, kernels_in, overridable_in
+from warpforth.frontend.program.includes import PLAIN_SEARCH, Search
 from warpforth.frontend.project.files import FileId, identity, sources_below
 from warpforth.runtime.compile.interfaces import require_good_defines
 from warpforth.text import listed, printable, quoted
@@ -43,9 +44,11 @@ def read_text(path: str) -> str:
     return decode(read_bytes(path))
 
 
-def analyse_file(path: str, defines: Mapping[str, str] | None = None, kernel: str | None = None) -> Analysis:
+def analyse_file(
+    path: str, defines: Mapping[str, str] | None = None, kernel: str | None = None, search: Search = PLAIN_SEARCH
+) -> Analysis:
     """Checks a file's only kernel, or the one that is named."""
-    analysis = analyse(read_text(path), display_name(path), defines, kernel=kernel)
+    analysis = analyse(read_text(path), display_name(path), defines, search.read, kernel=kernel)
     require_good_defines(analysis)
     return analysis
 
@@ -53,7 +56,8 @@ def analyse_file(path: str, defines: Mapping[str, str] | None = None, kernel: st
 class FileChecker:
     """Checks the files of one command. It checks each library once, and reports each file by one path only."""
 
-    def __init__(self, kernel: str | None = None) -> None:
+    def __init__(self, kernel: str | None = None, search: Search = PLAIN_SEARCH) -> None:
+        self._read = search.read
         self._kernel = kernel  # the only one to check in each file
         self._libraries: LibraryCache = {}
         self._seen: set[tuple[FileId, str]] = set()
@@ -61,7 +65,7 @@ class FileChecker:
     def check(self, path: str, defines: Mapping[str, str]) -> CheckedFile | None:
         """Returns None for a file that an earlier path led to, unless it includes something else by this one."""
         checked = check_file(
-            read_text(path), display_name(path), defines, kernel=self._kernel, libraries=self._libraries
+            read_text(path), display_name(path), defines, self._read, kernel=self._kernel, libraries=self._libraries
         )
         if (key := (identity(path), checked.revision)) in self._seen:
             return None

@@ -9,6 +9,7 @@ import click
 
 from warpforth.cli import files
 from warpforth.errors import ArgumentError
+from warpforth.frontend.program.includes import Search
 from warpforth.limits import Dim3
 from warpforth.runtime.launch.geometry import to_dim3
 from warpforth.text import quoted
@@ -89,6 +90,15 @@ defines = _define_option("NAME=VALUE", "Override a `const`, a `type` or a `hook`
 sweeps = _define_option("NAME=A,B,..", "Override a `const`, a `type` or a `hook` with each value in turn.")
 kernel = _kernel_option("Which kernel of the file. [default: its only one]")
 only_kernel = _kernel_option("Take only the kernel of this name. [default: all]")
+include_path = click.option(
+    "-I",
+    "--include-path",
+    "search",
+    multiple=True,
+    callback=lambda _, __, folders: Search.through(map(files.expand_home, folders)),
+    metavar="DIR",
+    help="Look here for an included file that is not beside its includer, before the installed packages.",
+)
 sets = click.option(
     "--set",
     "sets",

@@ -10,6 +10,7 @@ from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.errors import ArgumentError
+from warpforth.frontend.program.includes import Search
 from warpforth.text import count
 
 _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
@@ -19,11 +20,14 @@ _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", 
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @options.only_kernel
 @options.defines
+@options.include_path
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @options.as_json
-def check(paths: Sequence[str], kernel: str | None, defines: Mapping[str, str], strict: bool, as_json: bool) -> Status:
+def check(
+    paths: Sequence[str], kernel: str | None, defines: Mapping[str, str], search: Search, strict: bool, as_json: bool
+) -> Status:
     """Find mistakes in files, or in the .forth files below folders."""
-    status, checked, checker = Status.OK, 0, files.FileChecker(kernel)
+    status, checked, checker = Status.OK, 0, files.FileChecker(kernel, search)
     diagnostics: list[Diagnostic] = []
     for path, own_defines in files.select(paths, defines, kernel).items():
         try:

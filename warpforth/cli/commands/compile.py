@@ -11,6 +11,7 @@ from warpforth.cli import console, files, options, outputs
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import check_file
+from warpforth.frontend.program.includes import Search
 from warpforth.garbage_collection import paused_collector
 from warpforth.limits import Dim3
 from warpforth.runtime.kernel_module import KernelModule
@@ -23,6 +24,7 @@ from warpforth.runtime.kernel_module import KernelModule
 @options.arch
 @click.option("--emit", type=click.Choice(["ptx", "llvm", "ir", "cubin", "sass"]), default="ptx", show_default=True)
 @options.defines
+@options.include_path
 @options.no_fma
 @click.option("--resources", is_flag=True, help="Report each kernel's registers, spills, shared memory and occupancy.")
 @click.option("--launched", is_flag=True, help="With --resources: of the variant that runs on the sample data.")
@@ -34,6 +36,7 @@ def compile(
     arch: str | None,
     emit: str,
     defines: Mapping[str, str],
+    search: Search,
     no_fma: bool,
     resources: bool,
     launched: bool,
@@ -45,7 +48,7 @@ def compile(
     if launched and block:
         raise ArgumentError("--launched describes the code for the header's block, and so takes no --block")
     with paused_collector():
-        checked = check_file(files.read_text(file), files.display_name(file), defines, kernel=kernel)
+        checked = check_file(files.read_text(file), files.display_name(file), defines, search.read, kernel=kernel)
         is_emit_given = click.get_current_context().get_parameter_source("emit") is not ParameterSource.DEFAULT
         if writes_code := not resources or is_emit_given or output != files.STANDARD_STREAM:
             compile_file(file, checked.programs, output, arch, emit, fma=not no_fma)

@@ -13,6 +13,7 @@ from warpforth.cli import console, files, options
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.program.checker import analyse, kernels_in
+from warpforth.frontend.program.includes import Search
 from warpforth.ir.types import Array
 from warpforth.limits import Dim3
 from warpforth.ptx_names import entry_name
@@ -35,6 +36,7 @@ _PARAM = re.compile(r"(?P<dtype>i64|f64)(?P<is_array>\[\])?:(?P<values>.*)", re.
 @click.option("--output-count", type=click.IntRange(0), help="How many of its values. [default: all]")
 @options.device
 @options.timeout
+@options.include_path
 def runner(
     file: str,
     kernel: str | None,
@@ -45,6 +47,7 @@ def runner(
     output_count: int | None,
     device: str | None,
     timeout: float | None,
+    search: Search,
 ) -> None:
     """Run a .ptx file on a GPU, or a .forth file on any device, and print one array."""
     from warpforth.harness.elements import chunks
@@ -55,7 +58,7 @@ def runner(
         raise ArgumentError(f"--output-param {output_param} must name an array, but {found}")
     wanted = len(given[output_param]) if output_count is None else output_count
     is_ptx = file.lower().endswith(".ptx")
-    header, compiled = (None, None) if is_ptx else _compile(file, kernel)
+    header, compiled = (None, None) if is_ptx else _compile(file, kernel, search)
     args = given if header is None else _pad_arrays(header, given)
     if wanted > len(args[output_param]):
         raise ArgumentError(f"--output-count is {wanted}, but param {output_param} has {len(args[output_param])}")
@@ -93,12 +96,12 @@ def _parse_param(spec: str, position: int) -> Data:
     return samples.make_array(name, dtype, (len(values),) if match["is_array"] else (), values)
 
 
-def _compile(file: str, name: str | None) -> tuple[Header, Kernel]:
+def _compile(file: str, name: str | None, search: Search) -> tuple[Header, Kernel]:
     """Compiles the kernel that `name` means, which may be the name of its PTX entry."""
     text = files.read_text(file)
     entries = [each for each in kernels_in(text).written if entry_name(each) == name]
     name = entries[0] if len(entries) == 1 else name
-    analysis = analyse(text, files.display_name(file), kernel=name).leniently()
+    analysis = analyse(text, files.display_name(file), read=search.read, kernel=name).leniently()
     kernel = kernel_of(analysis)
     console.show_warnings(kernel.diagnostics)
     return analysis.header, kernel

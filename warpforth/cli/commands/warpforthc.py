@@ -6,6 +6,7 @@ import warpforth
 from warpforth.cli import console, files, options
 from warpforth.cli.commands.compile import compile_file
 from warpforth.frontend.program.checker import check_file
+from warpforth.frontend.program.includes import Search
 
 
 @click.command(cls=options.CompilerCommand, context_settings=console.CONTEXT_SETTINGS)
@@ -13,10 +14,11 @@ from warpforth.frontend.program.checker import check_file
 @click.argument("file", default=files.STANDARD_STREAM)
 @options.output
 @options.arch
+@options.include_path
 @options.no_fma
-def compiler(file: str, output: str, arch: str | None, no_fma: bool) -> None:
+def compiler(file: str, output: str, arch: str | None, search: Search, no_fma: bool) -> None:
     """Compile a file's Forth kernels to PTX."""
-    checked = check_file(files.read_text(file), files.display_name(file))
+    checked = check_file(files.read_text(file), files.display_name(file), read=search.read)
     compile_file(file, [each.leniently() for each in checked.programs], output, arch, "ptx", fma=not no_fma)
 
 

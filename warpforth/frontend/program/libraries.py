@@ -15,13 +15,15 @@ from warpforth.frontend.program import includes
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.configuration import Configuration, HookOverride, configure, word_name
 from warpforth.frontend.program.costs import Costs
-from warpforth.frontend.program.includes import IncludeError, Reader, Request
+from warpforth.frontend.program.include_names import advice_for
+from warpforth.frontend.program.includes import IncludeError, MissingFileError, Reader, Request
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.problems import SEVERITIES, Label, Problem
 from warpforth.ir.types import Precision
 from warpforth.text import printable, quoted
 
 LibraryKey = tuple[str, Precision, Configuration]  # a library's real path, and how it is checked
+_MOST_ADVISED = 10  # missing files for which a near name is looked for, since that lists many folders
 
 
 class LibraryChecker(Protocol):
@@ -54,6 +56,7 @@ class Libraries:
         self._costs = costs
         self._in_progress: list[str] = []
         self._paths = 0
+        self._failures = 0
         self.checked: dict[LibraryKey, Analysis | None] = {}
         self.answers: dict[Request, Source | IncludeError] = {}  # the reader's
 
@@ -139,7 +142,11 @@ class Libraries:
             try:
                 self.answers[request] = self._read(*request)
             except IncludeError as error:
-                self.answers[request] = IncludeError(str(error), error.help, error.code)  # with no frames to keep
+                self._failures += 1
+                help = error.help
+                if isinstance(error, MissingFileError) and self._failures <= _MOST_ADVISED:
+                    help = advice_for(error)
+                self.answers[request] = IncludeError(str(error), help, error.code)  # with no frames to keep
         if isinstance(answer := self.answers[request], IncludeError):
             raise IncludeError(str(answer), answer.help, answer.code)
         return answer

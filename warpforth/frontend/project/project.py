@@ -1,7 +1,7 @@
 """The files of a project as they are now, with what has been worked out about them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -11,7 +11,6 @@ from warpforth.frontend.program import includes
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.program.checker import LibraryCache, check_file
 from warpforth.frontend.project.files import FileId, identity
-from warpforth.text import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +25,9 @@ class Project:
     libraries: LibraryCache = field(default_factory=dict)
     # Whether a source with no file includes from the current folder. An editor's has no meaning to its user.
     has_current_folder: bool = True
+    # A relative folder on the include path starts at the root that holds the includer, or else at each root.
+    include_path: Sequence[str] = ()
+    roots: Sequence[str] = ()
 
     def check(
         self, text: str, name: str, defines: Mapping[str, str] | None = None, previous: CheckedFile | None = None
@@ -43,13 +45,25 @@ class Project:
         for key in self.libraries.copy().keys() - {key for file in users for key in file.library_keys}:
             self.libraries.pop(key, None)
 
+    def search_from(self, includer: str) -> includes.Search:
+        """Returns the search for a file's includes."""
+        roots = self.roots
+        if len(roots) > 1:
+            real_path = PurePath(os.path.realpath(includer))
+            around = [each for each in roots if real_path.is_relative_to(os.path.realpath(each))]
+            roots = sorted(around, key=len)[-1:] or roots
+        return includes.Search(
+            self.include_folders(roots), self.has_current_folder, lambda path: self.buffer_of(path) is not None
+        )
+
+    def include_folders(self, roots: Sequence[str]) -> tuple[str, ...]:
+        """Returns the include path, with each of its relative folders below each of some roots."""
+        paths = (PurePath(root, folder) for folder in self.include_path for root in roots or [""])
+        return tuple(dict.fromkeys(str(each) for each in paths if each.is_absolute()))
+
     def resolve(self, includer: str, path: str) -> str:
         """Returns the real path of an included file. Raises `IncludeError`."""
-        is_anchored = includer == includes.STANDARD or PurePath(includer, path).is_absolute()
-        if not is_anchored and not self.has_current_folder:
-            note = "save it first: the path is relative to its folder"
-            raise includes.IncludeError(f"cannot read {quoted(path, 200)}: this buffer has no file", note)
-        return includes.resolve(includer, path)
+        return self.search_from(includer).resolve(includer, path)
 
     def read(self, includer: str, path: str) -> Source:
         """Reads an included file, from its buffer if it has one. This is a `Reader`."""

@@ -44,6 +44,8 @@ def _spellings(file: File, library: str) -> Iterator[str]:
             if PurePath(path).drive == PurePath(start).drive:
                 candidates.append(os.path.relpath(path, PurePath(start).parent))
     for target in (PurePath(each).as_posix() for each in candidates):
-        leads_there = (includes.resolve(start, target) == real_path for start in (includer, file.path))
+        leads_there = (
+            includes.PLAIN_SEARCH.look_for(start, target)[0][-1:] == [real_path] for start in (includer, file.path)
+        )
         if target.isprintable() and '"' not in target and all(leads_there):
             yield target

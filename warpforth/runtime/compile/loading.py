@@ -1,7 +1,8 @@
 """Finds the kernels in a source text, through the compile cache.
 
 A kernel's key covers the files that it includes, but only the checker knows which those are. So the cache keeps an
-index for each text. The files that it lists are read again, and if one has changed the key is a new one.
+index for each text. The files that it lists are looked for and read again, and if one has changed, or another now hides
+it, the key is a new one.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from warpforth.diagnostics.diagnostic import Diagnostic, merged
 from warpforth.diagnostics.source import Source
 from warpforth.errors import CompileError
 from warpforth.frontend.program import includes
+from warpforth.frontend.program.includes import PLAIN_SEARCH, Search
 from warpforth.garbage_collection import paused_collector
 from warpforth.runtime import cache
 from warpforth.runtime.compile.sources import EarlierChecks, KernelSource
@@ -36,7 +38,9 @@ class _IndexEntry(NamedTuple):
     source_key: str  # with the included files as they were then
 
 
-def from_text(text: str, name: str, defines: Mapping[str, str], kernel: str | None = None) -> Specialization:
+def from_text(
+    text: str, name: str, defines: Mapping[str, str], kernel: str | None = None, search: Search = PLAIN_SEARCH
+) -> Specialization:
     """The `kernel` of a text, or else its only one. Included paths are relative to `name`.
 
     Raises `CompileError` if that kernel has errors, and `ArgumentError` if it is not known which is meant.
@@ -47,10 +51,12 @@ def from_text(text: str, name: str, defines: Mapping[str, str], kernel: str | No
 
         return [analyse(text, name, defines, read, kernel=kernel)]
 
-    return _through_index(text, name, defines, ("one", kernel), check)[0]
+    return _through_index(text, name, defines, search, ("one", kernel), check)[0]
 
 
-def all_from_text(text: str, name: str, defines: Mapping[str, str]) -> list[Specialization]:
+def all_from_text(
+    text: str, name: str, defines: Mapping[str, str], search: Search = PLAIN_SEARCH
+) -> list[Specialization]:
     """Every kernel of a text, in order. Raises one `CompileError` for the errors of them all."""
 
     def check(read: includes.Reader, earlier: EarlierChecks) -> list[Analysis]:
@@ -60,7 +66,7 @@ def all_from_text(text: str, name: str, defines: Mapping[str, str]) -> list[Spec
         return earlier.file.programs
 
     with paused_collector():
-        return _through_index(text, name, defines, "all", check)
+        return _through_index(text, name, defines, search, "all", check)
 
 
 def from_analysis(analysis: Analysis, earlier: EarlierChecks | None = None) -> Specialization:
@@ -97,12 +103,14 @@ def _through_index(
     text: str,
     name: str,
     defines: Mapping[str, str],
+    search: Search,
     choice: object,
     check: Callable[[includes.Reader, EarlierChecks], list[Analysis]],
 ) -> list[Specialization]:
     """The kernels that `check` finds, which is called only on a miss. `choice` says which kernels those are."""
-    main, read = Source(text.removeprefix("\ufeff"), name), functools.cache(includes.read_from_disk)
-    index_key, earlier = cache.key_of("the index of", main.digest, sorted(defines.items()), choice), EarlierChecks()
+    main, read = Source(text.removeprefix("\ufeff"), name), functools.cache(search.read)
+    index_key = cache.key_of("the index of", main.digest, sorted(defines.items()), search.folders, choice)
+    earlier = EarlierChecks()
     if (index := cache.fetch(index_key)) and (sources := _unchanged_sources(index, main, read)):
         return [Specialization(source, key=key, earlier=earlier) for key, source in sources.items()]
 
