@@ -12,7 +12,8 @@ from lsprotocol import types
 
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.program.checked_file import CheckedFile
-from warpforth.frontend.program.includes import STANDARD, IncludeError
+from warpforth.frontend.program.includes import STANDARD, IncludeError, package_named
+from warpforth.frontend.program.packages import site_folders
 from warpforth.frontend.project.files import identity
 from warpforth.frontend.project.project import Project
 from warpforth.frontend.syntax.tokens import Span
@@ -33,7 +34,7 @@ class Document:
     text: Text
     checked: CheckedFile
     parts: Parts
-    included_paths: list[str]  # real ones, of unreadable files too, since those must be watched
+    included_paths: list[str]  # real ones, with each place that was tried, since a file may appear there
     files: OpenFiles
 
     @classmethod
@@ -42,16 +43,16 @@ class Document:
         with building_lasting_objects():
             checked = files.project.check(text.content, name, previous=previous.checked if previous else None)
         paths = [each.name for each in checked.included.values() if isinstance(each, Source)]
-        for request in (request for request, each in checked.included.items() if isinstance(each, IncludeError)):
+        for includer, path in (request for request in checked.included if request[0] != STANDARD):
             with suppress(IncludeError):
-                paths.append(files.project.resolve(*request))
+                paths += files.project.search_from(includer).look_for(includer, path)[0]
         return cls(
             uri=uri,
             version=version,
             text=text,
             checked=checked,
             parts=Parts(checked),
-            included_paths=paths,
+            included_paths=list(dict.fromkeys(paths)),
             files=files,
         )
 
@@ -111,6 +112,16 @@ class Document:
         """The included paths, both real and as spelt, since changing a link on the way changes what is included."""
         return list(dict.fromkeys([*self.included_paths, *self._spellings[0]]))
 
+    @property
+    def package_paths(self) -> list[str]:
+        """Where installing or upgrading a package would change what is included."""
+        names = set()
+        for (includer, path), found in self.checked.included.items():
+            is_beside = isinstance(found, Source) and found.name == os.path.realpath(Path(includer).parent / path)
+            if not is_beside and (package := package_named(os.path.split(path)[0])) and package[0].isprintable():
+                names.add(package[0])
+        return [str(Path(folder, name)) for name in sorted(names) for folder in site_folders()]
+
     @cached_property
     def _spellings(self) -> tuple[list[str], dict[str, str]]:
         """Each included path with no link followed, and the first of those for each real path."""
@@ -119,7 +130,7 @@ class Document:
             spelling = os.path.normpath(Path(firsts.get(includer, includer)).parent / path)
             if includer != STANDARD and Path(spelling).is_absolute() and spelling.isprintable():
                 every.append(spelling)
-                if isinstance(source, Source):
+                if isinstance(source, Source) and identity(spelling) == identity(source.name):
                     firsts.setdefault(source.name, spelling)
         return every, firsts
 

@@ -73,8 +73,8 @@ class _Check:
 class Documents:
     """Only the event loop may call this. `on_checked` gets each new version, with the one that it got before."""
 
-    def __init__(self, settings: Callable[[], tuple[Sequence[str], str]]) -> None:
-        """`settings` gives the workspace's folders and the client's position encoding."""
+    def __init__(self, settings: Callable[[], tuple[Sequence[str], str, Sequence[str]]]) -> None:
+        """`settings` gives the workspace's folders, the client's position encoding and the include path."""
         self.on_checked: Callable[[Document, Document | None], None] = lambda document, before: None
         self.on_idle: Callable[[], None] = lambda: None  # when no check is waiting
         self.on_error: Callable[[Exception], None] = lambda error: None
@@ -95,10 +95,10 @@ class Documents:
 
     def files(self) -> OpenFiles:
         """Takes a snapshot of the buffers."""
-        buffers, (folders, encoding) = self._buffers.values(), self._settings()
+        buffers, (folders, encoding, include_path) = self._buffers.values(), self._settings()
         texts = {each.path: each.text.content for each in buffers}
         return OpenFiles(
-            project=Project(texts, self._libraries, has_current_folder=False),
+            project=Project(texts, self._libraries, has_current_folder=False, include_path=include_path, roots=folders),
             uris={each.path: each.uri for each in buffers},
             versions={each.uri: each.version for each in buffers},
             folders=folders,
@@ -128,8 +128,10 @@ class Documents:
             self.forget_unused_libraries()
 
     def refresh(self) -> None:
-        """Checks again every document that includes something, since files have changed on disk."""
-        self._refresh(each for each in self._buffers.values() if each.included or each.check)
+        """Checks again every document that includes something, since files or the include path have changed."""
+        self._refresh(
+            each for each in self._buffers.values() if each.check or (each.accepted and each.accepted.checked.included)
+        )
 
     def forget_unused_libraries(self) -> None:
         users = (each.last_checked.checked for each in self._buffers.values() if each.last_checked)
@@ -152,7 +154,9 @@ class Documents:
         buffer = self._buffers[uri]
         text, document = buffer.text, await self._checked(buffer)
         project = self.files().project
-        is_stale = bool(document.included_paths) and await asyncio.to_thread(project.has_new_includes, document.checked)
+        is_stale = bool(document.checked.included) and await asyncio.to_thread(
+            project.has_new_includes, document.checked
+        )
         if is_stale and buffer.text is text and self._buffers.get(uri) is buffer:
             self._refresh([buffer])
             document = await self._checked(buffer)

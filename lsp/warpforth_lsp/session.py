@@ -55,7 +55,7 @@ class Session(LanguageServer):
 
     def __init__(self) -> None:
         super().__init__("warpforth", warpforth.__version__, protocol_cls=Protocol)
-        self.documents = Documents(lambda: (self.folders, self.encoding))
+        self.documents = Documents(lambda: (self.folders, self.encoding, self.settings.include_path))
         self.documents.on_error = lambda error: self.report_server_error(error, JsonRpcException)
         self.workers = WorkerPool()
         self.run_diagnostics = RunDiagnostics()

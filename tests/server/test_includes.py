@@ -141,7 +141,7 @@ async def test_a_constant_is_the_librarys_until_the_files_own(editor, library):
 async def test_completion_of_paths(editor, library, line, labels, after):
     buffer = await editor.open("\\! include " + line.replace("|", ""), beside(library))
     items = (await buffer.ask("completion", "include " + line)).items
-    assert [item.label for item in items] == labels
+    assert [item.label for item in items if not item.detail] == labels  # the others are installed packages
     assert buffer.with_edits([items[0].text_edit]) == "\\! include " + after
 
 

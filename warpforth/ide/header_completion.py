@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from pathlib import PurePath
 
 from warpforth import dtypes
 from warpforth.diagnostics.source import Region
-from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.expressions import is_allowed_in
 from warpforth.frontend.header.overrides import OVERRIDABLE
 from warpforth.frontend.header.syntax import ABSENT, SYNTAX, Argument, Form, usage
+from warpforth.frontend.program.include_names import entries_of
+from warpforth.frontend.program.includes import package_named
+from warpforth.frontend.program.packages import Packages
+from warpforth.frontend.project.installed import names_in_package
+from warpforth.frontend.project.project import Project
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
@@ -36,10 +37,12 @@ _EXPRESSIONS = (Form.CONSTANT_EXPRESSION, Form.EXPRESSION)
 _DIMENSION_SO_FAR = re.compile(r"\[(?:[^\[\]]*,|\s*\*(?!\s))?(?P<before>[^\[\],]*\s)?(?P<word>[^\s\[\],]*)\Z")
 _PATH_SO_FAR = re.compile(r'\s*("[^"]*)?\Z')
 _REST_OF_A_PATH = re.compile(r'[^"\r\n]*"')
-_MAX_ENTRIES_OF_A_FOLDER = 5000
 
 
-def complete_directive(file: File, directive: Directive, replaced: Region) -> Completions | None:
+def complete_directive(
+    file: File, directive: Directive, replaced: Region, project: Project | None = None
+) -> Completions | None:
+    """Returns the candidates in a directive. The `project` has the include path."""
     cursor, after_mark = replaced.end, file.region(directive.span).start + len("\\!")
     position = sum(file.region(word).end < cursor for word in directive.words)
     if position == 0:
@@ -49,7 +52,7 @@ def complete_directive(file: File, directive: Directive, replaced: Region) -> Co
     if syntax is None or argument is None:
         return Completions(replaced, [])
     if argument.form is Form.LIBRARY:
-        return _includes(file, directive, replaced, position)
+        return _includes(file, directive, replaced, position, project or Project(has_current_folder=False))
     is_first_word = position <= len(syntax.arguments)
     is_receiver = argument.form is Form.ROLES and position == len(syntax.arguments) + 1
     goes_on = is_receiver or argument.form in _EXPRESSIONS
@@ -147,13 +150,15 @@ def _computing_words(directive: Directive) -> Iterator[Candidate]:
             yield Candidate(word.name, CandidateKind.BUILT_IN, describe_word(word))
 
 
-def _includes(file: File, directive: Directive, replaced: Region, position: int) -> Completions | None:
+def _includes(
+    file: File, directive: Directive, replaced: Region, position: int, project: Project
+) -> Completions | None:
     cursor = replaced.end
     match = _PATH_SO_FAR.match(file.text, file.region(directive.rest).start, cursor)
     if match and match[1]:
         rest = _REST_OF_A_PATH.match(file.text, cursor)
         folder = match[1][1 : match[1].rfind("/") + 1]
-        return Completions(Region(match.start(1), rest.end() if rest else cursor), list(_paths(file, folder)))
+        return Completions(Region(match.start(1), rest.end() if rest else cursor), list(_paths(file, folder, project)))
     if (library := included_file(file, directive)) and file.region(directive.arguments[-1]).start < replaced.start:
         if "=" in file.text[slice(*replaced)]:
             return None
@@ -165,19 +170,24 @@ def _includes(file: File, directive: Directive, replaced: Region, position: int)
     standard = [
         Candidate(name, CandidateKind.LIBRARY, describe_library(each)) for name, each in standard_library().items()
     ]
-    return Completions(replaced, [*standard, *_paths(file, "")])
+    return Completions(replaced, [*standard, *_paths(file, "", project)])
 
 
-def _paths(file: File, folder: str) -> Iterator[Candidate]:
-    """Yields the source files and the folders in a folder that is relative to this file."""
-    own = PurePath(file.analysis.source.name)
-    if not own.is_absolute():  # the buffer has no file, and so nothing is beside it
-        return
-    with suppress(OSError, ValueError), os.scandir(own.parent / folder) as entries:
-        for entry in islice(entries, _MAX_ENTRIES_OF_A_FOLDER):
-            if entry.name.startswith(".") or '"' in entry.name or not entry.name.isprintable():
-                continue
-            if entry.is_dir():
-                yield Candidate(f'"{folder}{entry.name}/', CandidateKind.FOLDER)
-            elif entry.name.lower().endswith(SUFFIXES) and os.path.realpath(entry.path) != file.path:
-                yield Candidate(f'"{folder}{entry.name}"', CandidateKind.FILE)
+def _paths(file: File, folder: str, project: Project) -> Iterator[Candidate]:
+    """Yields the sources and folders that can follow the folders of a path, wherever the search would find them."""
+    includer = file.analysis.includer
+    local = entries_of(project.search_from(includer).local_places(includer, folder))
+    for name, path in local.items():
+        if name.endswith("/") or os.path.realpath(path) != file.path:
+            yield _path(folder, name)
+    package = package_named(folder)
+    for name in () if package is None else names_in_package(Packages(), package):
+        if name not in local:
+            described = Description("an installed package" if not package else f"in the package {package[0]}")
+            yield _path(folder, name)._replace(description=described)
+
+
+def _path(folder: str, name: str) -> Candidate:
+    if name.endswith("/"):
+        return Candidate(f'"{folder}{name}', CandidateKind.FOLDER)
+    return Candidate(f'"{folder}{name}"', CandidateKind.FILE)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator
 
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
-from warpforth.diagnostics.source import Source
+from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.checker import analyse
@@ -34,6 +34,14 @@ def included_source(file: File, directive: Directive) -> Source | None:
     except includes.IncludeError:
         return None
     return file.analysis.reads.get(request)
+
+
+def included_links(file: File) -> Iterator[tuple[Region, Source]]:
+    """Yields the place of each `include`'s name or path, without its quotation marks, and the source that it names."""
+    for include in file.header.includes:
+        if source := included_source(file, include.directive):
+            start = file.text.index(include.target, file.region(include.directive.rest).start)
+            yield Region(start, start + len(include.target)), source
 
 
 def included_file(file: File, directive: Directive) -> File | None:

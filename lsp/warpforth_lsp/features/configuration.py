@@ -1,10 +1,13 @@
 """Follows the user's settings, whether the client sends them or waits to be asked."""
 
+import os
 from contextlib import suppress
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from warpforth.frontend.project.project import Project
+from warpforth.text import one_of, printable, quoted
 from warpforth_lsp import settings
 from warpforth_lsp.session import Session
 
@@ -16,6 +19,22 @@ def _apply(server: Session, section: object) -> None:
     before, server.settings = server.settings, settings.read(section)
     if server.settings != before and server.supports("workspace.inlay_hint.refresh_support"):
         server.workspace_inlay_hint_refresh(None)
+    if server.settings.include_path != before.include_path:
+        _follow_include_path(server)
+
+
+def _follow_include_path(server: Session) -> None:
+    """Checks the open files again, and tells the user of each folder on the include path that cannot be searched."""
+    server.documents.refresh()
+    for folder in server.settings.include_path:
+        places = Project(include_path=[folder]).include_folders(server.folders)
+        if not any(map(os.path.isdir, places)):
+            reason = (
+                f"there is no folder {one_of([printable(each[:300]) for each in places])}"
+                if places
+                else "it is relative, and no folder is open"
+            )
+            server.show_message(f"The setting `includePath` has {quoted(folder, 200)}, but {reason}.")
 
 
 async def _pull(server: Session) -> None:
@@ -38,7 +57,12 @@ def register(server: Session) -> None:
     async def initialized(params: types.InitializedParams) -> None:
         if server.supports("workspace.did_change_configuration.dynamic_registration"):
             server.client_register_capability(types.RegistrationParams([types.Registration(_CHANGED, _CHANGED)]))
+        _follow_include_path(server)
         await _pull(server)
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+    def folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
+        _follow_include_path(server)
 
     @server.feature(_CHANGED)
     async def changed(params: types.DidChangeConfigurationParams) -> None:

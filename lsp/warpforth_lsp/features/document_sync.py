@@ -17,7 +17,7 @@ def register(server: Session) -> None:
 
     def checked(document: Document, before: Document | None) -> None:
         nonlocal needs_refresh
-        watcher.watch(document.watched_paths)
+        watcher.watch([*document.watched_paths, *document.package_paths])
         is_edited = before is None or before.text is not document.text
         has_new_includes = before is not None and not is_edited and before.revision != document.revision
         publish(server, document, is_new=is_edited or has_new_includes)

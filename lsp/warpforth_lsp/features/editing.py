@@ -7,6 +7,7 @@ from lsprotocol import types
 
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import formatter, rename
+from warpforth.ide.installed import require_editable
 from warpforth.ide.refactor.rewrite import RefusedError
 from warpforth.text import quoted
 from warpforth_lsp.document import Document
@@ -14,11 +15,19 @@ from warpforth_lsp.session import Session
 from warpforth_lsp.workspace_edits import refusals_as_errors, workspace_edit
 
 
+def _editable_name(document: Document, position: types.Position) -> rename.Name | None:
+    """Finds the name at a position. Raises `RefusedError` if its declaration is not the user's to change."""
+    if name := rename.name_at(document.parts, document.text.offset(position)):
+        declared_in = name.symbol.file.path if name.symbol else document.path
+        require_editable([declared_in], document.path, document.files.folders)
+    return name
+
+
 def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_PREPARE_RENAME)
     def on_prepare_rename(document: Document, params: types.PrepareRenameParams) -> types.Range | None:
         with refusals_as_errors():
-            name = rename.name_at(document.parts, document.text.offset(params.position))
+            name = _editable_name(document, params.position)
         return document.text.range(name.region) if name else None
 
     @server.request(types.TEXT_DOCUMENT_RENAME, searches="Renaming")
@@ -27,9 +36,11 @@ def register(server: Session) -> None:
             if document.project.buffer_of(document.path) not in (None, document.text.content):
                 other = quoted(PurePosixPath(unquote(document.uri_of(document.path))).name)
                 raise RefusedError(f"this file has other edits in the tab {other}: save them, or close that")
+            _editable_name(document, params.position)
             rewrites = rename.rename(
                 workspace, document.checked, document.text.offset(params.position), params.new_name
             )
+            require_editable((each.source.name for each in rewrites), document.path, document.files.folders)
         return workspace_edit(server, document, ((each.source, each.edits) for each in rewrites))
 
     @server.request(types.TEXT_DOCUMENT_FORMATTING)

@@ -1,4 +1,4 @@
-"""Go to definition, references and highlights."""
+"""Go to definition, references, highlights and the links of `include` lines."""
 
 from lsprotocol import types
 from lsprotocol.types import DocumentHighlightKind as Kind
@@ -6,6 +6,7 @@ from lsprotocol.types import DocumentHighlightKind as Kind
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide import highlights, navigation
 from warpforth.ide.highlights import Access
+from warpforth.ide.libraries import included_links
 from warpforth.ide.references import references
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
@@ -34,6 +35,11 @@ def register(server: Session) -> None:
             uri, text = document.uri_and_text(source)
             found += [types.Location(uri, text.range(region)) for region in regions]
         return found
+
+    @server.request(types.TEXT_DOCUMENT_DOCUMENT_LINK)
+    def on_links(document: Document, params: types.DocumentLinkParams) -> list[types.DocumentLink]:
+        links = (link for file in document.parts for link in included_links(file))
+        return [types.DocumentLink(document.text.range(place), document.uri_of(each.name)) for place, each in links]
 
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)
     def on_highlight(document: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:

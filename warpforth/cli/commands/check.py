@@ -13,8 +13,6 @@ from warpforth.errors import ArgumentError
 from warpforth.frontend.program.includes import Search
 from warpforth.text import count
 
-_JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
-
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
@@ -43,7 +41,7 @@ def check(
             console.show_diagnostics(file.diagnostics, err=False)
     tally = Counter(diagnostic.severity for diagnostic in diagnostics)
     if as_json:
-        click.echo(json.dumps([{name: getattr(each, name) for name in _JSON_FIELDS} for each in diagnostics], indent=2))
+        click.echo(json.dumps(list(map(console.diagnostic_json, diagnostics)), indent=2))
     elif checked:
         totals = ", ".join(count(tally[severity], severity) for severity in Severity if tally[severity])
         click.echo(f"checked {count(checked, 'file')}: {totals or 'no problems'}")

@@ -14,6 +14,7 @@ from warpforth.cli.console import Status
 from warpforth.errors import WarpForthError
 from warpforth.frontend.program import sections
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.includes import Search
 
 if TYPE_CHECKING:
     from warpforth.cli.reports.test import Report
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 @options.only_kernel
 @options.device
 @options.defines
+@options.include_path
 @options.no_fma
 @options.timeout
 @options.schedule_seed
@@ -36,6 +38,7 @@ def test(
     kernel: str | None,
     device: str | None,
     defines: Mapping[str, str],
+    search: Search,
     no_fma: bool,
     timeout: float | None,
     schedule_seed: int | None,
@@ -54,7 +57,7 @@ def test(
     report = Report()
     with kernel_output.to_standard_error() if as_json else nullcontext():
         try:
-            tester = _Tester(report, launch, files.FileChecker(kernel), fma=not no_fma)
+            tester = _Tester(report, launch, files.FileChecker(kernel, search), fma=not no_fma)
             for path, own_defines in files.select(paths, defines, kernel).items():
                 tester.test_file(path, own_defines)
             report.summarise()

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.program.includes import MissingFileError, Search, package_named, standard_names
-from warpforth.frontend.program.packages import Packages
+from warpforth.frontend.program.packages import Name, Packages
 from warpforth.text import listed, nearest, quoted
 
 _MAX_ENTRIES_OF_A_FOLDER = 5000
@@ -28,6 +28,11 @@ def entries_of(folders: Iterable[str]) -> dict[str, str]:
                     elif entry.name.lower().endswith(SUFFIXES):
                         found.setdefault(entry.name, entry.path)
     return found
+
+
+def entries_in(packages: Packages, name: Name, folders: Iterable[str]) -> list[str]:
+    """Lists the same names for a package that has these folders."""
+    return sorted({*entries_of(folders), *(f"{each}/" for each in packages.redirected_in(name))})
 
 
 def advice_for(error: MissingFileError) -> str:
@@ -54,6 +59,6 @@ def advice_for(error: MissingFileError) -> str:
 def _names_after(search: Search, includer: str, folder: str, packages: Packages) -> set[str]:
     names = set(entries_of(search.local_places(includer, folder)))
     if (package := package_named(folder)) is not None:
-        names.update(name for name in entries_of(packages.folders_of(package)) if package or name.endswith("/"))
-        names.update(f"{name}/" for name in packages.redirected_in(package))
+        entries = entries_in(packages, package, packages.folders_of(package))
+        names.update(name for name in entries if package or name.endswith("/"))
     return names

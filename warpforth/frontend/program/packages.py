@@ -74,7 +74,11 @@ class Packages:
             return self.roots
         if len(name) == 1 and (found := _first_regular([*_imported(name[0]), *_inside(_import_path(), name[0])])):
             return found  # without reading the editable installs, which come later
-        folders = list(_inside(self.folders_of(name[:-1]), name[-1]))
+        return self.folders_among(self.folders_of(name[:-1]), name)
+
+    def folders_among(self, parents: Iterable[str], name: Name) -> list[str]:
+        """Does the same, given the folders of the package above."""
+        folders = list(_inside(parents, name[-1]))
         folders += filter(os.path.isdir, [self.redirected.get(name, "")])
         if not folders and len(name) == 1:
             folders += _from_import_hooks(name[0])

@@ -7,13 +7,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source import Source
 from warpforth.diagnostics.source_files import read_source
 from warpforth.frontend.program import includes
+from warpforth.frontend.program.packages import Packages
 from warpforth.frontend.project.files import FileId, identity, sources_below
 from warpforth.frontend.project.index import FileIndex, IndexedPart, index_of
+from warpforth.frontend.project.installed import installed_sources
 from warpforth.frontend.project.project import Project
 from warpforth.words import data
 
@@ -21,6 +24,7 @@ IndexCache = dict[int, FileIndex]  # by the hash of the text, so that no text ne
 Progress = Callable[[int, int], None]  # is told how many of how many files are done
 
 _SKIPPED_FOLDERS = ("node_modules",)
+_OWN_PACKAGE = "warpforth"  # the words of its kernels are no interface to suggest
 _LONGEST_GAP = 100  # characters, between a name and the start of the word that defines it
 
 
@@ -64,7 +68,7 @@ class IndexedFile:
 
 
 class Workspace:
-    """One search of the files below some folders, the open ones, and all that those include.
+    """One search of the files below some folders and the include path, the open ones, and all that those include.
 
     It reads each file when first asked, so a later search needs a new one. `cache` spares that one the indexing.
     """
@@ -83,7 +87,18 @@ class Workspace:
     @cached_property
     def _paths(self) -> dict[str, None]:
         opened = filter(os.path.isabs, reversed(list(self.project.buffers)))
-        return dict.fromkeys([*opened, *sources_below(self._folders, skipped=_SKIPPED_FOLDERS)])
+        folders = [*self._folders, *self.project.include_folders(self.project.roots)]
+        return dict.fromkeys([*opened, *sources_below(folders, skipped=_SKIPPED_FOLDERS)])
+
+    @cached_property
+    def packaged(self) -> dict[str, str]:
+        """The path by which to include each source of an installed package, by its real path."""
+        packages, found = Packages(), dict[str, str]()
+        for target in installed_sources(packages, skipped=_OWN_PACKAGE):
+            *name, file = target.split("/")
+            for place in filter(os.path.isfile, (Path(each, file) for each in packages.folders_of(tuple(name)))):
+                found.setdefault(os.path.realpath(place), target)
+        return found
 
     @cached_property
     def files(self) -> list[IndexedFile]:
@@ -110,14 +125,14 @@ class Workspace:
                 yield file
 
     def libraries_that_define(self, key: str) -> list[IndexedFile]:
-        """Returns the listed libraries that export a name.
+        """Returns the libraries, listed or in installed packages, that export a name.
 
         An editor asks while the name is being typed, so only the files whose text seems to define it are indexed.
         """
         definition = re.compile(rf"{re.escape(key)}(?!\S)")
         found: dict[FileId, IndexedFile] = {}
-        for done, path in enumerate(self._paths):
-            self.progress(done, len(self._paths))
+        for done, path in enumerate(paths := [*self._paths, *self.packaged]):
+            self.progress(done, len(paths))
             text = source.text.casefold() if (source := self._read(path)) else ""
             before = (text[max(each.start() - _LONGEST_GAP, 0) : each.start()] for each in definition.finditer(text))
             seems_to = any(each.rstrip().endswith((":", *data.DEFINERS)) for each in before)

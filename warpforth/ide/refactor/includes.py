@@ -1,7 +1,8 @@
-"""Finds the workspace's libraries that define an unknown word, and the `include` line for each."""
+"""Finds the libraries that define an unknown word, in the workspace and in packages, and the `include` for each."""
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePath
 
 from warpforth.frontend.program import includes
@@ -22,18 +23,18 @@ def include_fixes(workspace: Workspace, file: File, key: str) -> list[Replacemen
     own = identity(file.analysis.source.name)
     libraries = (each for each in workspace.libraries_that_define(key) if each.id != own and not each.sees(own))
     paths = (each.path for each in libraries if has_a_file(each.path))
-    targets = (min(_spellings(file, path), key=_distance, default=None) for path in paths)
+    targets = (min(_spellings(workspace, file, path), key=_distance, default=None) for path in paths)
     nearest = sorted(filter(None, targets), key=_distance)[:_MOST_LIBRARIES]
     first = file.analysis.layout.chunks[0]
     return [add_include(first, f'"{target}"')._replace(is_a_guess=len(nearest) > 1) for target in nearest]
 
 
-def _distance(target: str) -> tuple[bool, int, str]:
-    return PurePath(target).is_absolute(), target.count("/"), target
+def _distance(target: str) -> tuple[bool, int, bool, str]:
+    return PurePath(target).is_absolute(), target.count("/"), target.startswith("../"), target
 
 
-def _spellings(file: File, library: str) -> Iterator[str]:
-    """Yields the paths by which a file can include one of the user's libraries."""
+def _spellings(workspace: Workspace, file: File, library: str) -> Iterator[str]:
+    """Yields the paths by which a file can include a library."""
     includer, real_path = file.analysis.includer, os.path.realpath(library)
     if includes.is_standard(real_path):  # the checker offers those by name
         return
@@ -43,9 +44,13 @@ def _spellings(file: File, library: str) -> Iterator[str]:
         for path, start in ((real_path, file.path), (library, includer)):
             if PurePath(path).drive == PurePath(start).drive:
                 candidates.append(os.path.relpath(path, PurePath(start).parent))
+    for folder in workspace.project.search_from(includer).folders:
+        for path, start in ((real_path, os.path.realpath(folder)), (library, folder)):
+            if PurePath(path).is_relative_to(start):
+                candidates.append(os.path.relpath(path, start))
+    candidates += filter(None, [workspace.packaged.get(real_path)])
     for target in (PurePath(each).as_posix() for each in candidates):
-        leads_there = (
-            includes.PLAIN_SEARCH.look_for(start, target)[0][-1:] == [real_path] for start in (includer, file.path)
-        )
-        if target.isprintable() and '"' not in target and all(leads_there):
-            yield target
+        with suppress(includes.IncludeError):
+            leads_there = (workspace.project.resolve(start, target) == real_path for start in (includer, file.path))
+            if target.isprintable() and '"' not in target and all(leads_there):
+                yield target
