@@ -1,4 +1,4 @@
-"""Each operation of the kernel library beside PyTorch's, and beside the device's copy bandwidth.
+"""Each operation of the kernel library beside PyTorch's or NumPy's, and beside the device's copy bandwidth.
 
 On a GPU, `tensor_cores` adds a table of large products and of attention.
 """
@@ -20,7 +20,6 @@ from benchmarks.workloads import WrongResult
 
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
-_OF_BANDWIDTH = 0.85  # the share that an op bound by memory must reach on a GPU
 
 
 def families() -> dict[str, Any]:
@@ -54,9 +53,11 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_t
         zip(results, _tensors((case.oracle or case.peer)()), strict=True) if case.is_comparable else ()
     ):
         tolerance = 0.03 if any(each.element_size() == 2 for each in (*results, *case.inputs)) else 1e-3
+        if not (result.is_floating_point() or result.is_complex()):
+            tolerance = 0
         if not torch.allclose(result, expected.to(result.dtype), tolerance, tolerance * float(expected.abs().max())):
             raise WrongResult(
-                f"{case.name}: the result differs from PyTorch's by {(result - expected).abs().max():.3g}"
+                f"{case.name}: the result differs from {case.peer_name}'s by {(result - expected).abs().max():.3g}"
             )
     sides = {"ours": case.ours, "peer": case.peer, "copy": lambda: target.copy_(copied)}
     times = interleaved({name: functools.partial(seconds, run, device) for name, run in sides.items()}, rounds)
@@ -64,12 +65,12 @@ def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_t
     row: dict[str, Cell] = {
         "operation": case.name,
         "WarpForth, ms": milliseconds(times["ours"]),
-        "PyTorch, ms": milliseconds(times["peer"]),
-        "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}", case.least_share),
+        f"{case.peer_name}, ms": milliseconds(times["peer"]),
+        f"of {case.peer_name}'s speed": Figure(times["peer"] / times["ours"], "{:.0%}", case.least_share),
     }
     if case.inputs:
         share = bandwidth / (2 * copied.nbytes / times["copy"])
-        row["of copy bandwidth"] = Figure(share, "{:.0%}", _OF_BANDWIDTH if has_targets else None)
+        row["of copy bandwidth"] = Figure(share, "{:.0%}", case.least_bandwidth if has_targets else None)
     return row
 
 
