@@ -246,6 +246,17 @@ def test_a_remainder_is_exact_beside_each_multiple_of_the_divisor(launch, precis
     assert args["X"].tobytes() == np.fmod(dividends, divisors).tobytes()
 
 
+@pytest.mark.parametrize(("precision", "dtype"), [("f64", np.float64), ("f32", np.float32)])
+def test_a_hypotenuse_is_accurate_at_every_scale(launch, precision, dtype):
+    facts = np.finfo(dtype)
+    exponents = np.linspace(facts.minexp, facts.maxexp - 2, 512).astype(int)
+    x, y = np.ldexp(np.random.default_rng(3).uniform(-1, 1, (2, 512)), exponents).astype(dtype)
+    expected = np.hypot(x, y)
+    args, code = {"X": x, "Y": y}, "GLOBAL-ID X[]@ GLOBAL-ID Y[]@ FHYPOT GLOBAL-ID X[]!"
+    launch(header(args, f"precision {precision}") + code, args, grid=8, block=64)
+    np.testing.assert_array_max_ulp(x, expected, MOST_ULPS)
+
+
 def test_the_global_index_along_each_axis(launch):
     args = {"OUT": np.zeros(6 * 10 * 12, np.int64)}
     code = "GLOBAL-ID-Z 10 * GLOBAL-ID-Y + 12 * GLOBAL-ID-X + { n }  n 1+ n OUT[] +!"

@@ -19,7 +19,7 @@ from warpforth.backends.cpu.emit.private_arrays import PrivateVectors
 from warpforth.backends.cpu.emit.shuffles import Shuffles
 from warpforth.backends.cpu.emit.tiles import Tiles
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.cpu.math import exponentials, libmvec, library_calls, remainders
+from warpforth.backends.cpu.math import exponentials, hypotenuses, libmvec, library_calls, remainders
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.printing import line_format
@@ -158,6 +158,8 @@ class Operations:
         if op.opcode in _EXPONENTIALS:
             power = exponentials.call_power if self._warp.omits_fast_paths else exponentials.power
             return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
+        if op.opcode is opcodes.FHYPOT:
+            return hypotenuses.hypotenuse(self._code, self._library, *args)
         if op.opcode is opcodes.FMOD:
             return remainders.remainder(self._code, *args)
         if op.opcode in opcodes.MATHS:
