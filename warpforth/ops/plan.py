@@ -15,6 +15,7 @@ from warpforth.runtime.views.overlap import StridedView
 from warpforth.text import one_of
 
 FLOATS = (dtypes.F32, dtypes.F16, dtypes.BF16)
+FLOATS_AND_F64 = (*FLOATS, dtypes.F64)
 # Those that load as their own values, which the flags of bool and the upper half of u64 do not.
 INTEGERS = (dtypes.I8, dtypes.U8, dtypes.I16, dtypes.U16, dtypes.I32, dtypes.U32, dtypes.I64)
 FLOATS_BY_NAME = {each.numpy_name: each for each in FLOATS}
@@ -250,6 +251,11 @@ class PlanBuilder:
             host_checks=tuple(self._host_checks),
             kernel_checks=self._kernel_checks,
         )
+
+
+def arithmetic_type(dtype: DType | str) -> DType:
+    """The precision in which floats of this type are computed."""
+    return dtypes.F64 if dtype == dtypes.F64 else dtypes.F32
 
 
 def require_shape(array: ArrayRef, shape: Sequence[int], reason: str = "") -> None:

@@ -107,7 +107,7 @@ def test_the_tile_suits_the_size(filters, pixels, expected):
     ("argument", "value"),
     [
         ("x", random(5, 5)),
-        ("x", random(1, 2, 5, 5, dtype=np.float64)),
+        ("x", random(1, 2, 5, 5, dtype=np.int32)),
         ("weight", random(4, 3, 3, 3)),
         ("weight", random(4, 2, 6, 3)),
         ("weight", random(4, 2, 3, 0)),

@@ -8,7 +8,8 @@
 \! const LONG FALSE
 \! include "row-chunks.forth" ITEMS=ITEMS PACK=PACK WIDTH=WIDTH FITS=FITS INSIDE=INSIDE LONG=LONG
 
--3.4028234e38 CONSTANT LOWEST  \ the first top. It is finite, so that -inf less the top is never a NaN
+\ The first top: the least finite float, so that -inf less the top is never a NaN.
+FINF FNEGATE F>BITS 1- BITS>F CONSTANT LOWEST
 
 : logits@ ( from count held -- )    FINF FNEGATE CHUNK@ ;
 : raise-top { top held -- top' }     top  ITEMS 0 UNROLL DO  held I ITEM@ FMAX  LOOP ;

@@ -1,11 +1,12 @@
 """Plans the launches of the kernels that include row-chunks.forth."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from warpforth import limits
+from warpforth.dtypes import DType
 from warpforth.ops.common.strided_rows import Rows
 from warpforth.ops.common.thread_groups import RowLayout, reduction_layout
-from warpforth.ops.plan import AT_LEAST_1D, Argument, ArrayRef, BadArgumentError, Defines, PlanBuilder
+from warpforth.ops.plan import AT_LEAST_1D, FLOATS, Argument, ArrayRef, BadArgumentError, Defines, PlanBuilder
 from warpforth.target import Target
 
 MOST_LAG = 63  # the columns by which `LAG` may start a row's chunks early, to align their stores
@@ -13,9 +14,9 @@ _MOST_UNCOMPENSATED_STEPS = 256  # of one thread along a row
 _INSIDE_STEP = 8  # a multiple of any pack, which keeps the variants few
 
 
-def row_input(plan: PlanBuilder, name: str) -> ArrayRef:
+def row_input(plan: PlanBuilder, name: str, types: Collection[DType] = FLOATS) -> ArrayRef:
     """Takes an input of floats whose rows lie along its last axis, with any strides."""
-    array = plan.strided_input(name, ranks=AT_LEAST_1D)
+    array = plan.strided_input(name, types, AT_LEAST_1D)
     if (length := array.shape[-1]) > limits.DIMENSION:
         raise BadArgumentError(name, f"has rows of {length:,} elements, and the most is {limits.DIMENSION:,}")
     return array

@@ -15,8 +15,20 @@
 \ The sum of the values of a group that is at most a warp. Every lane of the warp must reach it.
 : LANES-SUM ( x -- sum )  BDIM-X sum-across ;
 
-\ Two sums of the group's floats, for the barriers of one. Every thread of the block must reach it.
+\ The sum of the group's values. Every thread of the block must reach it.
+: GROUP-SUM { x -- sum }
+  x LANES-SUM
+  BDIM-X 32 > IF
+    LANE 0= PUBLISH-WARP-RESULT
+    lane>warp BLOCK-WARPS < IF  x lane>warp WARP-RESULT  ELSE  0 x LIKE  THEN  BLOCK-WARPS sum-across
+  THEN
+;
+
+1.0 1e-10 F+  1.0 F> CONSTANT is-double  \ the kernel's precision
+
+\ Two sums of the group's floats, in f32 for the barriers of one. Every thread of the block must reach it.
 : GROUP-SUMS { a b -- sum-a sum-b }
+  is-double IF  a GROUP-SUM  b GROUP-SUM  EXIT  THEN
   a LANES-SUM  b LANES-SUM
   BDIM-X 32 > IF  { warp-a warp-b }
     FULL-BARRIER  \ earlier sums may still be being read
@@ -24,15 +36,6 @@
     BARRIER
     lane>warp BLOCK-WARPS < IF  lane>warp 0 WARP-SUMS[] []2@  ELSE  0.0 0.0  THEN
     SWAP BLOCK-WARPS sum-across  SWAP BLOCK-WARPS sum-across
-  THEN
-;
-
-\ The sum of the group's values. Every thread of the block must reach it.
-: GROUP-SUM { x -- sum }
-  x LANES-SUM
-  BDIM-X 32 > IF
-    LANE 0= PUBLISH-WARP-RESULT
-    lane>warp BLOCK-WARPS < IF  x lane>warp WARP-RESULT  ELSE  0 x LIKE  THEN  BLOCK-WARPS sum-across
   THEN
 ;
 

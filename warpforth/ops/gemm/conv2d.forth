@@ -1,8 +1,9 @@
 \! kernel conv2d -- cross-correlates images with filters, as a matrix product whose patches are never stored
-\! precision f32
 \! include "block-layout.forth"
 \! type T f32
-\! type RESULT T -- f32 if there are several splits
+\! type WIDE f32 -- the type of the arithmetic
+\! precision WIDE
+\! type RESULT T -- WIDE if there are several splits
 \! const SEGMENT 0 -- the taps in each split of the sums, or 0 if they are not split
 \! const KH 3
 \! const KW 3
@@ -26,11 +27,12 @@
 \! param STRIDE-X i32
 \! param PAD-Y i32
 \! param PAD-X i32
-\! shared WEIGHT-TILE f32[TILE-FILTERS,32]
-\! shared PATCH-TILE f32[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
+\! shared WEIGHT-TILE WIDE[TILE-FILTERS,32]
+\! shared PATCH-TILE WIDE[32,32,ACROSS] -- by tap and by lane, so that a lane's pixels are one access
 \! private CORNERS i32[ACROSS,3] -- each pixel's image, and the top and left of its window, perhaps outside that
-\! private PATCHES f32[4,ACROSS]
-\! private SUMS f32[DOWN,ACROSS]
+\! private PATCHES WIDE[4,ACROSS]
+\! private WEIGHTS WIDE[4]
+\! private SUMS WIDE[DOWN,ACROSS]
 \! assert TAPS CHANNELS KH * KW * = -- a filter has a tap for each channel at each place in its window
 \! grid IMAGES OUT-HEIGHT * OUT-WIDTH * ACROSS 32 * CEIL/  FILTERS TILE-FILTERS CEIL/ *  SPLITS *
 \! block 32 8 fixed
@@ -99,7 +101,8 @@
 : multiply-four-taps { tap -- }
   4 0 UNROLL DO  tap I + TID-X 0 PATCH-TILE[]  I 0 PATCHES[]  ACROSS []MOVE  LOOP
   DOWN 0 UNROLL DO
-    I tile-row tap WEIGHT-TILE[] []4@ { a b c d }
+    I tile-row tap WEIGHT-TILE[]  WEIGHTS 4 []MOVE
+    0 WEIGHTS[]@  1 WEIGHTS[]@  2 WEIGHTS[]@  3 WEIGHTS[]@  { a b c d }
     ACROSS 0 UNROLL DO
       J I SUMS[]@
       a 0 I PATCHES[]@ ROT FMA  b 1 I PATCHES[]@ ROT FMA  c 2 I PATCHES[]@ ROT FMA  d 3 I PATCHES[]@ ROT FMA

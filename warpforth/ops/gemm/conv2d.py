@@ -10,7 +10,15 @@ from warpforth.ops.common.sizing import (
 from warpforth.ops.definition import Check, Op, Operands, Option, Options, require_integer
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.split_k import split_k
-from warpforth.ops.plan import BadArgumentError, Defines, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import (
+    FLOATS_AND_F64,
+    BadArgumentError,
+    Defines,
+    OpPlan,
+    PlanBuilder,
+    arithmetic_type,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -41,7 +49,7 @@ def conv2d(
 
 def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.strided_input("x", ranks=(3, 4))
+    x = plan.strided_input("x", FLOATS_AND_F64, (3, 4))
     weight = plan.strided_input("weight", [x.dtype], (4,))
     *batch, channels, height, width = x.shape
     filters, _, *window = weight.shape
@@ -62,7 +70,8 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
         images, taps = batch[0] if batch else 1, weight.length // filters
         down, across = _tile(filters, y.length // filters, blocks_per_wave(target))
         split = split_k(plan, y, filters, taps)
-        variant: Defines = {"T": str(x.dtype), "RESULT": str(split.parts.dtype), "BIAS?": bool(biases)}
+        types = {"T": str(x.dtype), "WIDE": str(arithmetic_type(x.dtype)), "RESULT": str(split.parts.dtype)}
+        variant: Defines = {**types, "BIAS?": bool(biases)}
         plan.launch(
             "gemm/conv2d",
             {**variant, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},

@@ -11,7 +11,7 @@ from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.matrices import Matrices, as_stored, batches, is_transposed, without_repeats
 from warpforth.ops.gemm.problem import FEW_ROWS, Problem
 from warpforth.ops.gemm.split_k import Allocate, split_into, sum_type
-from warpforth.ops.plan import FLOATS, Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.plan import FLOATS, Argument, ArrayRef, Defines, PlanBuilder, arithmetic_type
 from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.target import Feature, Target
 
@@ -130,5 +130,5 @@ def _scalar_defines(target: Target, problem: Problem, matrices: Matrices) -> Def
         side, run = 4, 2
     else:
         side, run = 8 if squares >= blocks_per_wave(target) else 4, 4
-    types = {"SUM": str(sum_type(a.dtype)), "REAL": "f64" if a.dtype == dtypes.F64 else "f32"}
+    types = {"SUM": str(sum_type(a.dtype)), "REAL": str(arithmetic_type(a.dtype))}
     return {**types, "SIDE": side, "RUN": run, "WIDTH": min(width, side // 2)}

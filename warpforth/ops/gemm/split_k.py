@@ -8,7 +8,7 @@ from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import ceil_div, power_of_two
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.problem import FEW_ROWS
-from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
+from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder, arithmetic_type
 
 SHORTEST_SEGMENT = 256  # every segment is a multiple of it
 # The most terms in a sum that is not split. A result of 16 bits or fewer hides the rounding of more.
@@ -40,7 +40,7 @@ class SplitK(NamedTuple):
 
 def sum_type(dtype: DType | str) -> DType:
     """The type in which products of `dtype` are summed."""
-    return dtypes.F64 if dtype == dtypes.F64 else dtypes.I32 if dtype == dtypes.I8 else dtypes.F32
+    return dtypes.I32 if dtype == dtypes.I8 else arithmetic_type(dtype)
 
 
 def accurate_segment(dtype: DType | str, rows: int, columns: int, terms: int) -> int:

@@ -3,13 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-from warpforth import limits
+from warpforth import dtypes, limits
 from warpforth.ops.common.row_chunks import chunk_layout, launch_rows, row_input
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.common.thread_groups import RowLayout
 from warpforth.ops.definition import Op, Operands, Option, Options, number
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import ArrayRef, Defines, OpPlan, PlanBuilder, ScalarRef, require_shape
+from warpforth.ops.plan import (
+    FLOATS_AND_F64,
+    ArrayRef,
+    Defines,
+    OpPlan,
+    PlanBuilder,
+    ScalarRef,
+    arithmetic_type,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -75,11 +84,11 @@ def _plan_norm(target: Target, operands: Operands, *, is_centred: bool) -> OpPla
 
 def plan_softmax(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.with_unit_stride(row_input(plan, "x"))
+    x = plan.with_unit_stride(row_input(plan, "x", FLOATS_AND_F64))
     y = plan.strided_output(x.shape, x.dtype, may_alias=["x"])
     for rows in strided_rows({"X": x, "Y": y}) if y.length else ():
         layout = softmax_layout(target, rows, _items(rows))
-        launch_rows(plan, "normalization/softmax", rows, layout, {"T": str(x.dtype)}, {})
+        launch_rows(plan, "normalization/softmax", rows, layout, softmax_types(x), {})
     return plan.finish()
 
 
@@ -104,8 +113,14 @@ def row_layout(
     return chunk_layout(target, rows, rows.length, *arrays, items=items, most_threads=most_threads)
 
 
+def softmax_types(x: ArrayRef) -> Defines:
+    return {"T": str(x.dtype), "WIDE": str(arithmetic_type(x.dtype))}
+
+
 def softmax_layout(target: Target, rows: Rows, items: int) -> RowLayout:
     """The layout for softmax and its backward pass. Narrow accesses to a long row need too many registers for 32."""
+    if next(iter(rows.arrays.values())).dtype == dtypes.F64:  # an item takes two registers
+        return row_layout(target, rows, items=items // 2)
     if rows.length > _LONGEST_HELD and not has_wide_rows(rows):
         return row_layout(target, rows, items=16, most_threads=2 * _MOST_THREADS)
     return row_layout(target, rows, items=items)

@@ -19,8 +19,10 @@ from warpforth.ops.normalization.last_axis import (
     has_wide_rows,
     row_layout,
     softmax_layout,
+    softmax_types,
 )
 from warpforth.ops.plan import (
+    FLOATS_AND_F64,
     FLOATS_BY_NAME,
     Argument,
     ArrayRef,
@@ -74,11 +76,11 @@ def softmax_backward(gradient: Any, y: Any, *, device: DeviceName = None) -> Any
 
 def plan_softmax_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    y = plan.with_unit_stride(row_input(plan, "y"))
+    y = plan.with_unit_stride(row_input(plan, "y", FLOATS_AND_F64))
     gradient, dx = _gradient_of(plan, y), plan.output(y.shape, y.dtype)
     for rows in strided_rows({"Y": y, "G": gradient, "DX": dx}) if dx.length else ():
         layout = softmax_layout(target, rows, 32 if rows.length > _LONGEST_WITH_16_ITEMS else 16)
-        launch_rows(plan, "normalization/softmax-backward", rows, layout, {"T": str(y.dtype)}, {})
+        launch_rows(plan, "normalization/softmax-backward", rows, layout, softmax_types(y), {})
     return plan.finish()
 
 

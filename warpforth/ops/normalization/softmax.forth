@@ -1,6 +1,7 @@
 \! kernel softmax -- the exponentials of each row of X, scaled to sum to 1
-\! precision f32
 \! type T f32
+\! type WIDE f32 -- the type of the arithmetic
+\! precision WIDE
 \! const GROUP-SIZE 32 -- the threads for a row
 \! const GROUPS 4 -- the rows for a block
 \! const ITEMS 16 -- this and the next five are as in row-chunks.forth
@@ -19,7 +20,7 @@
 \! param R3 i32
 \! param N i32
 \! param ROWS i64 -- the product of R0 to R3
-\! private HELD f32[ITEMS]
+\! private HELD WIDE[ITEMS]
 \! grid 1  ROWS GROUPS CEIL/ 65535 MIN
 \! block GROUP-SIZE GROUPS fixed
 \! input R0 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import ArrayRef, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import FLOATS_AND_F64, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.ops.pointwise.mapping import map_elements
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
@@ -36,7 +36,7 @@ def plan_swiglu(target: Target, operands: Operands, options: Options) -> OpPlan:
 def plan_swiglu_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
     gate, up = _matching_inputs(plan, "gate", "up")
-    gradient = plan.strided_input("gradient")
+    gradient = plan.strided_input("gradient", FLOATS_AND_F64)
     require_shape(gradient, gate.shape, "that of `gate`")
     results = [plan.output(gate.shape, gate.dtype, name=name) for name in ("dgate", "dup")]
     map_elements(plan, target, "SWIGLU-GRADIENTS", [gradient, gate, up], *results)
@@ -52,7 +52,7 @@ def _plan_binary(target: Target, operands: Operands, code: str, left_name: str, 
 
 
 def _matching_inputs(plan: PlanBuilder, left_name: str, right_name: str) -> tuple[ArrayRef, ArrayRef]:
-    left = plan.strided_input(left_name)
+    left = plan.strided_input(left_name, FLOATS_AND_F64)
     right = plan.strided_input(right_name, [left.dtype])
     require_shape(right, left.shape, f"that of `{left_name}`")
     return left, right

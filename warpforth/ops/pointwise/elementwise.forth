@@ -1,5 +1,4 @@
 \! kernel elementwise -- Y is a hook's function of one to eight operands, each an array or a number
-\! precision f32
 \! include activations
 \! include "formulas.forth"
 \! include "../common/strided-rows.forth"
@@ -21,6 +20,9 @@
 \! hook OF-7 F+ F+ F+ F+ F+ F+
 \! hook OF-8 F+ F+ F+ F+ F+ F+ F+
 \! hook BOTH-OF-3 SWIGLU-GRADIENTS -- gives Y and Y2, if there is a Y2
+\! type WIDE f32 -- the type of the arithmetic
+\! precision WIDE
+\! type NUMBER WIDE
 \! type T f32
 \! type T1 f32
 \! type T2 f32
@@ -38,14 +40,14 @@
 \! param X6 T6[R0,R1,R2,R3,N] strided optional
 \! param X7 T7[R0,R1,R2,R3,N] strided optional
 \! param X8 T8[R0,R1,R2,R3,N] strided optional
-\! param NUMBER-1 f32 optional
-\! param NUMBER-2 f32 optional
-\! param NUMBER-3 f32 optional
-\! param NUMBER-4 f32 optional
-\! param NUMBER-5 f32 optional
-\! param NUMBER-6 f32 optional
-\! param NUMBER-7 f32 optional
-\! param NUMBER-8 f32 optional
+\! param NUMBER-1 NUMBER optional
+\! param NUMBER-2 NUMBER optional
+\! param NUMBER-3 NUMBER optional
+\! param NUMBER-4 NUMBER optional
+\! param NUMBER-5 NUMBER optional
+\! param NUMBER-6 NUMBER optional
+\! param NUMBER-7 NUMBER optional
+\! param NUMBER-8 NUMBER optional
 \! param Y T[R0,R1,R2,R3,N] strided
 \! param Y2 T[R0,R1,R2,R3,N] strided optional
 \! param R0 i32
@@ -54,8 +56,8 @@
 \! param R3 i32
 \! param N i32
 \! param LENGTH i64 -- N if BY-ROWS, and otherwise all the elements
-\! private OPERANDS f32[8,ITEMS]
-\! private RESULTS f32[2,WIDTH]
+\! private OPERANDS WIDE[8,ITEMS]
+\! private RESULTS WIDE[2,WIDTH]
 \! assert N WIDTH MOD 0= -- an access must not cross the end of a row
 \! grid LENGTH CHUNK CEIL/  R0 R1 * R2 * R3 * 1 BY-ROWS SELECT *
 \! block THREADS fixed

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from warpforth import limits
+from warpforth import dtypes, limits
 from warpforth.ops.common.axis_order import axes_by_stride
 from warpforth.ops.common.sizing import has_vector_warps, power_of_two, vector_width
 from warpforth.ops.common.strided_rows import Rows, strided_rows
-from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder, ScalarRef, UserHook
+from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder, ScalarRef, UserHook, arithmetic_type
 from warpforth.target import Target
 
 MOST_OPERANDS = 8
@@ -24,18 +24,21 @@ def map_elements(
     *results: ArrayRef,
     user_hook: UserHook | None = None,
     backwards: bool = False,
+    has_huge_number: bool = False,
 ) -> None:
     """Adds the launch in which `code` takes an element of each operand, and leaves one for each of the results.
 
     The arrays have any strides, and are known to broadcast to the results' shape. Two results need three operands.
-    With `backwards`, a GPU starts at the arrays' end.
+    With `backwards`, a GPU starts at the arrays' end. `has_huge_number` says that a number is past the range of f32.
     """
     y = results[0]
     if not y.length and not user_hook:  # a mistake in a caller's code is an error for empty arrays too
         return
     arrays = dict(zip(("Y", "Y2"), results, strict=False))
     numbers: dict[str, Argument] = {}
-    defines: dict[str, int | str] = {"T": str(y.dtype), "ARITY": len(operands)}
+    wide = arithmetic_type(y.dtype)
+    defines: dict[str, int | str] = {"T": str(y.dtype), "WIDE": str(wide), "ARITY": len(operands)}
+    defines["NUMBER"] = str(dtypes.F64 if has_huge_number else wide)
     defines["BACKWARDS"] = backwards and not has_vector_warps(target)
     defines[f"OF-{len(operands)}" if len(results) == 1 else "BOTH-OF-3"] = code
     for n, operand in enumerate(operands, 1):

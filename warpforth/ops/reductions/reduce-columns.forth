@@ -1,11 +1,11 @@
 \! kernel reduce-columns -- folds each segment of X's axis N into one value, and for argmax gives its index
-\! precision f32
 \! include "../common/strided-rows.forth"
 \! include "ranking.forth"
 \! include "../common/compensated-sums.forth"
 \! type T f32
 \! type TY f32
-\! type WIDE f32 -- the type of the arithmetic: f32 or i64
+\! type WIDE f32 -- the type of the arithmetic: f32, f64 or i64
+\! precision WIDE
 \! hook FOLD ANY+
 \! hook IDENTITY 0.0
 \! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for integers

@@ -6,7 +6,7 @@ from warpforth import dtypes
 from warpforth.ops.common.axis_order import axes_by_stride
 from warpforth.ops.definition import Op, Operands, Option, Options, any_integer, choice, require_integer
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
+from warpforth.ops.plan import FLOATS_AND_F64, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
 from warpforth.ops.reductions.stages import Folder, Partials
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views import layouts
@@ -43,16 +43,16 @@ def reduce(x: Any, op: str, axis: int | None = None, *, out: Any = None, device:
 
 def plan_reduce(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x, op = plan.strided_input("x", FLOATS + INTEGERS), options["op"]
+    x, op = plan.strided_input("x", FLOATS_AND_F64 + INTEGERS), options["op"]
     axis = _checked_axis(x.shape, options["axis"])
     if op != "sum" and not (x.length if axis is None else x.shape[axis]):
         raise BadArgumentError("x", f"has the shape {x.shape}, so there is nothing to take the {op} of")
-    is_float, is_argmax = x.dtype in FLOATS, op == "argmax"
+    is_float, is_argmax = x.dtype in FLOATS_AND_F64, op == "argmax"
     shape = () if axis is None else x.shape[:axis] + x.shape[axis + 1 :]
     result = plan.strided_output(shape, dtypes.I64 if is_argmax or (op == "sum" and not is_float) else x.dtype)
     if not result.length:
         return plan.finish()
-    folder = Folder(plan, target, _hooks(_FOLDS[op], is_float), is_float=is_float, op=op)
+    folder = Folder(plan, target, _hooks(_FOLDS[op], is_float), x.dtype, op=op)
     if axis is None:
         folder.fold(_as_one_row(folder, x, keeps_order=is_argmax), 0, result.reshaped(1))
     else:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from warpforth import dtypes, limits
+from warpforth.dtypes import DType
 from warpforth.ops.common.axis_order import slabs
 from warpforth.ops.common.compensated_sums import CARRY_INTERVAL
 from warpforth.ops.common.sizing import (
@@ -16,7 +17,7 @@ from warpforth.ops.common.sizing import (
 )
 from warpforth.ops.common.strided_rows import Rows
 from warpforth.ops.common.thread_groups import reduction_layout
-from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.plan import FLOATS_AND_F64, Argument, ArrayRef, Defines, PlanBuilder, arithmetic_type
 from warpforth.target import Target
 
 _THREADS = 256
@@ -40,9 +41,10 @@ class Partials(NamedTuple):
 class Folder:
     """Adds the launches of one reduction to a plan. `hooks` are the kernels' Forth for it."""
 
-    def __init__(self, plan: PlanBuilder, target: Target, hooks: Defines, *, is_float: bool, op: str) -> None:
+    def __init__(self, plan: PlanBuilder, target: Target, hooks: Defines, dtype: DType | str, *, op: str) -> None:
         self._plan, self._target, self._hooks = plan, target, hooks
-        self._wide = dtypes.F32 if is_float else dtypes.I64
+        is_float = dtype in FLOATS_AND_F64
+        self._wide = arithmetic_type(dtype) if is_float else dtypes.I64
         self._is_argmax, self._is_float_sum = op == "argmax", is_float and op == "sum"
 
     def fold(self, source: Partials, axis: int, result: ArrayRef) -> None:

@@ -1,8 +1,8 @@
 \! kernel spmv -- Y = A X for a matrix in compressed sparse rows, which is checked as it is read
-\! precision f32
 \! include block
 \! include "../common/compensated-sums.forth"
 \! type T f32
+\! precision T
 \! type OFFSET i32
 \! type COLUMN i32
 \! const GROUP-SIZE 8 -- the lanes that share a row: a power of two, up to 32

@@ -5,7 +5,7 @@ from typing import Any
 from warpforth import dtypes, limits
 from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import FLOATS_AND_F64, BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
@@ -28,7 +28,7 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
 
 def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.strided_input("x", ranks=(1,))
+    x = plan.strided_input("x", FLOATS_AND_F64, (1,))
     data = plan.strided_input("data", [x.dtype], (1,))
     indptr = plan.strided_input("indptr", _INDEX_TYPES, (1,))
     indices = plan.strided_input("indices", _INDEX_TYPES, (1,))
