@@ -17,13 +17,14 @@ from warpforth.runtime import recording
 from warpforth.runtime.describing import describe
 from warpforth.runtime.interface import ArrayPattern, KernelInterface
 from warpforth.runtime.kernel import Kernel
+from warpforth.runtime.launch import compound_elements
 from warpforth.runtime.launch.inference import infer, shown_extents
 from warpforth.runtime.launch.launcher import Launcher
 from warpforth.runtime.launch.refusals import refusal
 from warpforth.runtime.launch.strided_arrays import layout_of
 from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.tensors import element_of, storage_of
-from warpforth.runtime.views.view import UnusableArrayError
+from warpforth.runtime.views.view import COMPLEX_PARTS, UnusableArrayError
 from warpforth.text import quoted
 
 __all__ = ["custom_op"]
@@ -31,6 +32,7 @@ __all__ = ["custom_op"]
 _QUALIFIED_NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
 # Besides Python's keywords: what PyTorch's parser of schemas reserves, and its calls' own first argument.
 _RESERVED = frozenset({"inf", "self"})
+_COMPLEX_TYPES = {part: getattr(torch, str(name)) for name, part in COMPLEX_PARTS.items()}
 
 _Given = Mapping[str, Any]  # an operator's arguments, by the names of their params
 
@@ -41,7 +43,8 @@ def custom_op(
     """Registers `kernel` as the operator `name`, such as "mine::add", and gives what `torch.library.custom_op` does.
 
     `outputs` names the arrays that the operator makes and returns, in the header's shapes and types. As a dict, it
-    may give each the shape of an input instead: `{"SUM": "A"}`. They start as zeros, unless `zeroed` is False.
+    may give each the shape of an input instead: `{"SUM": "A"}`, and one of pairs is then complex if that input is.
+    They start as zeros, unless `zeroed` is False.
 
     The operator takes the other params in order, but for the dimensions that its tensors show. Those that the
     kernel writes are declared as mutated. Attach a backward with the result's `register_autograd`.
@@ -54,12 +57,24 @@ def custom_op(
     mutated = [operator.identifiers[each] for each in operator.mutated]
     definition = torch.library.custom_op(name, operator.run, mutates_args=mutated, schema=operator.schema())
     definition.register_fake(operator.fake)
+    # PyTorch would copy a conjugated or negated view unseen by a recording, and could not write one back.
+    for key in ("Conjugate", "Negative"):
+        definition._lib.impl(name.partition("::")[2], torch.library.fallthrough_kernel, key)
     return definition
 
 
 class _Shaped(NamedTuple):
     dtype: DType | str
     shape: tuple[int, ...]
+
+
+class _Elements(NamedTuple):
+    """What a tensor makes of its memory."""
+
+    dtype: Any
+    itemsize: int
+    is_conjugated: bool
+    is_negated: bool
 
 
 class _Operator:
@@ -71,6 +86,9 @@ class _Operator:
         self._is_zeroed = zeroed
         self._outputs = _outputs_of(kernel, outputs)
         self._signature = kernel._declared.interface.signature
+        for param in self._signature.params:
+            if param.dtype.is_record:
+                raise ArgumentError(f"{name}: {quoted(param.name)} holds {param.dtype} records, and no tensor does")
         params = [each for each in self._signature.params if each.name not in self._outputs]
         self._tensors = [each for each in params if isinstance(each, Array)]
         self._launcher = kernel._launcher
@@ -164,7 +182,7 @@ class _Operator:
             except UnusableArrayError as error:
                 raise refusal(param, str(error)) from None
         # Equal views share one copy, so that the kernel sees them overlap as they do.
-        views = {each.name: StridedView.of(given[each.name], given[each.name].data_ptr()) for each in self._tensors}
+        views = {each.name: _layout_of(given[each.name]) for each in self._tensors}
         copies = {views[name]: given[name] for name in copied}
         for name, other in itertools.product(self.mutated, views):
             one, another = views[name], views[other]
@@ -193,7 +211,8 @@ class _Operator:
     def _check_forward_mode(self, given: _Given) -> None:
         """Refuses forward-mode autograd, which would drop the tangents and take the results' to be zero."""
         is_followed = torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled()
-        if is_followed and any(given[each.name].is_floating_point() for each in self._tensors):
+        tensors = (given[each.name] for each in self._tensors)
+        if is_followed and any(each.is_floating_point() or each.is_complex() for each in tensors):
             advice = "call it inside a `torch.autograd.Function` that has a `jvp`"
             raise ArgumentError(f"{self._name}: an operator has no forward-mode derivative: {advice}")
 
@@ -220,9 +239,13 @@ class _Operator:
         described = {}
         for param in self._tensors:
             tensor = given[param.name]
+            dtype = element_of(tensor.dtype)
+            if tensor.is_complex():
+                pattern = self._signature.patterns[param.name]
+                dtype = compound_elements.part_for(self._signature, pattern, str(dtype), {})
             pairs = zip(param.shape, _sizes(param, tensor), strict=True)
             shape = tuple(int(size) if isinstance(extent, int) else 0 for extent, size in pairs)
-            described[param.name] = _Shaped(element_of(tensor.dtype), shape)
+            described[param.name] = _Shaped(dtype, shape)
         return self._launcher.specialization_for(infer(self._signature, described)).interface
 
     def _check_writes(self, given: _Given, interface: KernelInterface) -> None:
@@ -248,7 +271,13 @@ class _Operator:
             shape = given[like].shape if like else self._output_shape(name, given, sizes, interface)
             if any(isinstance(size, int) and size < 0 for size in shape):
                 raise refusal(params[name], f"its shape would be {shape}")
-            outputs[name] = allocate(shape, dtype=getattr(torch, params[name].dtype.numpy_name), device=device)
+            dtype = getattr(torch, params[name].dtype.numpy_name)
+            if like and given[like].is_complex() and compound_elements.has_pairs(params[name]):
+                if params[name].dtype in _COMPLEX_TYPES:
+                    dtype = _COMPLEX_TYPES[params[name].dtype]
+                else:
+                    shape = (*shape, 2)
+            outputs[name] = allocate(shape, dtype=dtype, device=device)
         return outputs
 
     def _output_shape(self, name: str, given: _Given, sizes: _Given, interface: KernelInterface) -> tuple[Any, ...]:
@@ -266,7 +295,7 @@ class _Operator:
         for model in self._tensors if param.merges_leading and names[0] else ():
             if model.merges_leading and signature.patterns[model.name].dimension_names[0] == names[0]:
                 tensor = given[model.name]
-                return *tensor.shape[: tensor.ndim - len(model.shape) + 1], *shape[1:]
+                return *tensor.shape[: tensor.ndim + tensor.is_complex() - len(model.shape) + 1], *shape[1:]
         return tuple(shape)
 
 
@@ -328,20 +357,28 @@ def _identifiers(names: Iterable[str]) -> dict[str, str]:
 
 def _sizes(param: Array, tensor: Any) -> Sequence[Any]:
     """What the tensor shows for each of the param's dimensions."""
-    if (sizes := shown_extents(param, tensor.shape)) is None:
+    shape = compound_elements.shape_of_pairs(param, tensor.shape) if tensor.is_complex() else tensor.shape
+    if (sizes := shown_extents(param, shape)) is None:
         raise refusal(param, f"the tensor has the shape {tuple(tensor.shape)}")
     return sizes
+
+
+def _layout_of(tensor: Any) -> StridedView:
+    """It is equal for two tensors only if they show the same values."""
+    elements = _Elements(tensor.dtype, tensor.itemsize, tensor.is_conj(), tensor.is_neg())
+    return StridedView.of(tensor, tensor.data_ptr())._replace(dtype=elements)
 
 
 def _is_taken(tensor: Any, name: str, interface: KernelInterface) -> bool:
     """Whether the kernel takes a tensor as it is."""
     param, use = interface.signature.patterns[name].array, interface.uses[name]
-    if tensor.data_ptr() % use.alignment:
+    if tensor.data_ptr() % use.alignment or tensor.is_conj() or tensor.is_neg():
         return False
     if not param.is_strided:
         return bool(tensor.is_contiguous())
     try:
-        layout_of(param, use, describe(tensor), tuple(_sizes(param, tensor)))
+        view = compound_elements.as_declared(interface.signature, {name: describe(tensor)}, {})[name]
+        layout_of(param, use, view, tuple(_sizes(param, tensor)))
     except (ArgumentError, UnusableArrayError):
         return False
     return True

@@ -51,6 +51,7 @@ class Signature(NamedTuple):
     scratch: tuple[Array, ...] = ()
     scratch_patterns: tuple[ArrayPattern, ...] = ()
     scratch_dimensions: tuple[str, ...] = ()  # those that no param has, and so that a caller must pass
+    records: tuple[DType, ...] = ()  # all that the header can name
 
 
 def defines_without(params: Iterable[str]) -> dict[str, str]:

@@ -22,6 +22,8 @@ from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.untraced import DYNAMO, untraced
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from warpforth.frontend.program.analysis import Analysis
     from warpforth.runtime.launch.launcher import Launcher
 
@@ -54,6 +56,13 @@ class Kernel:
         if interface.windowed:  # its code may take what memory is spare
             return self._declared.code(self._ptx_generator(None)).dynamic_shared_bytes
         return interface.dynamic_shared_bytes
+
+    @property
+    def records(self) -> Mapping[str, "np.dtype[Any]"]:
+        """NumPy's type for each `record` that the header can name, by its name in any case."""
+        from warpforth.runtime.views.ndarrays import RecordTypes  # which loads NumPy
+
+        return RecordTypes(self._declared.interface.signature.records)
 
     def _describe(self, param: Scalar | Array) -> Param:
         interface, shape, is_written = self._declared.interface, None, False

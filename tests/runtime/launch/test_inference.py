@@ -228,7 +228,7 @@ def test_a_conversion_is_advised_only_if_it_keeps_every_value(wanted):
     ("dtype", "held", "text"),
     [
         ("f32", "complex64", "`array.view('float32')`"),
-        ("f32", "complex128", "`array.view('float64')` or `torch.view_as_real`, to a param of f64"),
+        ("f32", "complex128", "declare it as `f64["),
         ("i64", "object", "no param takes that type"),
         ("f32", ">f8", "byte order"),
     ],

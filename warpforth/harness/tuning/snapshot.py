@@ -13,7 +13,7 @@ from warpforth.runtime.arrays import copying
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
-from warpforth.runtime.views.view import HOST, ArrayView
+from warpforth.runtime.views.view import COMPLEX_PARTS, HOST, ArrayView
 from warpforth.target import Feature
 
 
@@ -55,6 +55,11 @@ class Snapshot(NamedTuple):
         block, view = self.places[name]
         strides = view.strides if view.length else None
         return np.ndarray(view.shape, ndarrays.numpy_type(view.dtype), self.blocks[block], view.address, strides)
+
+    def as_declared(self, name: str) -> Data:
+        """The array as its kernel sees it, which for a complex one is as pairs of floats."""
+        array, part = self.array(name), COMPLEX_PARTS.get(self.places[name].view.dtype)
+        return array[..., None].view(ndarrays.numpy_type(part)) if part else array
 
     def blocks_of(self, names: Collection[str]) -> set[int]:
         return {place.block for name, place in self.places.items() if name in names}

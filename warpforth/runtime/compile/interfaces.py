@@ -114,6 +114,7 @@ def signature_of(header: Header, overridden: Collection[str]) -> Signature:
         scratch=tuple(header.scratch),
         scratch_patterns=tuple(map(pattern_of, header.scratch)),
         scratch_dimensions=tuple(name for name in unshown if name.casefold() not in of_absent),
+        records=tuple(filter(None, header.records.values())),
     )
 
 

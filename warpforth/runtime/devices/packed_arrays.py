@@ -48,7 +48,7 @@ def _packed_layout(slot: ArraySlot) -> tuple[tuple[int, ...], tuple[int, ...], i
     """The shape, with 1 for each axis that only repeats, and the strides and the size in bytes."""
     shape = tuple(extent if stride else min(extent, 1) for extent, stride in zip(slot.shape, slot.strides, strict=True))
     row = shape[-1] * slot.itemsize
-    row += -row % ALIGNMENT
+    row += -row % math.lcm(ALIGNMENT, slot.itemsize)  # a stride is whole elements
     return shape, (*layouts.row_major(shape[:-1], row), slot.itemsize), math.prod(shape[:-1]) * row
 
 

@@ -8,12 +8,12 @@ from warpforth.dtypes import DType
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.types import Scalar
 from warpforth.runtime.interface import ArrayPattern, ArrayUse, Signature
+from warpforth.runtime.launch.compound_elements import dtype_to_use
 from warpforth.runtime.launch.inference import InferredArguments, shown_extents
 from warpforth.runtime.launch.refusals import copy_back, refusal
+from warpforth.runtime.views.structured import Structured
 from warpforth.runtime.views.view import ArrayView
 from warpforth.text import count, quoted
-
-_PARTS = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 
 
 def check_array(
@@ -51,10 +51,17 @@ def computed_extents(signature: Signature, scalars: Mapping[str, int | float]) -
 def _check_type(pattern: ArrayPattern, use: ArrayUse, view: ArrayView, inferred: InferredArguments) -> None:
     param = pattern.array
     if not view.serves_for(param.dtype):
-        held = view.dtype.numpy_name if isinstance(view.dtype, DType) else view.dtype
+        held = "plain bytes" if view.is_raw and param.dtype.is_record else _name_of(view.dtype)
         origin = inferred.origins.get(pattern.type_name or "")
-        why = f", and must be {param.dtype.numpy_name}, as {quoted(origin)} is" if origin else ""
+        why = f", and must be {_name_of(param.dtype)}, as {quoted(origin)} is" if origin else ""
+        if param.dtype.is_record:
+            why = why or f", and not {quoted(param.dtype.name)} records"
+            raise refusal(param, f"the array holds {held}{why}. {dtype_to_use(param.dtype)}")
         raise refusal(param, f"the array holds {held}{why}: {_type_advice(view.dtype, param.dtype, use.is_written)}")
+
+
+def _name_of(dtype: DType | str) -> str:
+    return (dtype.numpy_name or dtype.name) if isinstance(dtype, DType) else dtype
 
 
 def _check_layout(pattern: ArrayPattern, use: ArrayUse, view: ArrayView) -> None:
@@ -64,7 +71,7 @@ def _check_layout(pattern: ArrayPattern, use: ArrayUse, view: ArrayView) -> None
         advice = f"pass a copy from {copiers}{copy_back(use.is_written)}"
         raise refusal(param, f"the array is not contiguous in row-major order: {advice}, or declare it `strided`")
     if view.address % use.alignment and view.length:
-        why = ", which the kernel's widest access to it needs" if use.alignment > param.dtype.size else ""
+        why = ", which the kernel's widest access to it needs" if use.alignment > param.dtype.alignment else ""
         advice = f"pass a copy{copy_back(use.is_written)}"
         raise refusal(param, f"the array's address is not a multiple of {use.alignment}{why}: {advice}")
     if use.is_written and view.why_unwritable:
@@ -120,9 +127,8 @@ def _named_sizes(pattern: ArrayPattern, shape: Sequence[int], scalars: Mapping[s
 
 def _type_advice(held: DType | str, wanted: DType, is_written: bool) -> str:
     """What to do about an array of the wrong type. A conversion is advised only if it keeps every value."""
-    if isinstance(held, str) and (part := _PARTS.get(held)):
-        view = f"pass a view of its real and imaginary parts, `array.view('{part.numpy_name}')` or `torch.view_as_real`"
-        return view if part == wanted else f"{view}, to a param of {part}"
+    if isinstance(held, Structured) or (isinstance(held, DType) and held.is_record):
+        return "declare the param as an array of a `record`, or pass one field, as `array[name]`, to a `strided` param"
     if isinstance(held, DType) and _holds_every(wanted, held):
         return f"convert it to {wanted.numpy_name}{copy_back(is_written)}"
     if isinstance(held, DType):

@@ -16,7 +16,7 @@ from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.describing import NotAnArrayError, describe_all
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.interface import defines_without
-from warpforth.runtime.launch import geometry, inference, scalars, schedule_seeds
+from warpforth.runtime.launch import compound_elements, geometry, inference, scalars, schedule_seeds
 from warpforth.runtime.launch.binding import LEFT_OUT, Binder
 from warpforth.runtime.launch.checked_call import CheckedCall, check_call
 from warpforth.runtime.launch.geometry import Extents
@@ -217,14 +217,22 @@ class Launcher:
     ) -> CheckedCall:
         given = {name: values[n] for name, n in self._scalar_positions.items() if values[n] is not LEFT_OUT}
         arrays = dict(zip(self._array_names, views, strict=True))
-        inferred = inference.infer(self._declared.interface.signature, arrays, given)
-        return check_call(self.specialization_for(inferred), inferred, given, views, grid, block, limits)
+        signature = self._declared.interface.signature
+        seen = compound_elements.as_declared(signature, arrays, given)
+        inferred = inference.infer(signature, seen, given)
+        specialization = self.specialization_for(inferred)
+        try:
+            return check_call(specialization, inferred, given, list(seen.values()), grid, block, limits)
+        except ArgumentError as error:
+            raise compound_elements.explained(error, specialization.interface.signature, arrays) from error.__cause__
 
     def _array_error(self, error: UnusableArrayError, arrays: Sequence[object]) -> ArgumentError:
         param = self._declared.interface.signature.patterns[self._array_names[error.position]].array
         if not isinstance(error, NotAnArrayError):
             return refusal(param, str(error))
         advice = f"pass an array of {param.dtype.numpy_name}, such as NumPy's, PyTorch's or CuPy's"
+        if param.dtype.is_record:
+            advice = f"pass a structured array of `kernel.records[{param.dtype.name!r}]`, such as NumPy's"
         if arrays[error.position] is None and not param.is_optional:
             advice += ", or declare it `optional`"
         elif isinstance(arrays[error.position], str) and param.dtype in BYTES:

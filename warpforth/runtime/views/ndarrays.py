@@ -1,7 +1,9 @@
 """Views of buffers and of NumPy's arrays, which are read directly: DLPack is slower, and NumPy exports no bf16."""
 
+import copy
 import ctypes
 import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,15 @@ from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, Unu
 def view_of(array: NDArray[Any], *, is_raw: bool = False) -> ArrayView:
     if type(array) is not np.ndarray and np.ma.is_masked(array):
         raise UnusableArrayError(MASKED)
-    interface = array.__array_interface__
+    dtype = element_of(array.dtype)
+    # NumPy takes many microseconds to list a structured type's fields in the interface.
+    interface = (array.view(dtype.opaque, np.ndarray) if type(dtype) is Structured else array).__array_interface__
     address, is_read_only = interface["data"]
     return ArrayView(
         address,
         array.shape,
         interface["strides"],
-        element_of(array.dtype),
+        dtype,
         device=HOST,
         owner=array,
         is_raw=is_raw,
@@ -39,10 +43,24 @@ def view_of_buffer(value: Any) -> ArrayView | None:
         buffer = memoryview(value)
     except TypeError:
         return None
+    if (structure := _structure_in(buffer)) is not None:
+        return view_of(np.ndarray(buffer.shape or (), structure, buffer))
     array = np.asarray(buffer)
     if array.dtype.str[1:] in ("u1", "S1"):
         return view_of(array.view(np.uint8), is_raw=True)
     return view_of(array)
+
+
+def _structure_in(buffer: memoryview) -> np.dtype[Any] | None:
+    """The type of a buffer of ctypes structures. Before Python 3.12, its format leaves out the padding."""
+    kind: Any = type(buffer.obj)
+    while issubclass(kind, ctypes.Array):
+        kind = kind._type_
+    is_whole = issubclass(kind, ctypes.Structure) and buffer.format == memoryview(buffer.obj).format
+    return _numpy_structure(kind) if is_whole and buffer.itemsize == ctypes.sizeof(kind) else None
+
+
+_numpy_structure: Callable[[type], np.dtype[Any]] = functools.lru_cache(64)(lambda kind: np.dtype(kind))
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to name a type
@@ -60,9 +78,32 @@ def numpy_type(dtype: DType | str) -> np.dtype[Any]:
         return dtype.numpy
     if isinstance(dtype, DType) and dtype.is_record:
         return np.dtype([(each.name, numpy_type(each.dtype), each.shape) for each in dtype.fields], align=True)
+    if dtype == "complex32":  # PyTorch's
+        return np.dtype([("real", np.float16), ("imag", np.float16)])
     if dtype in FROM_ML_DTYPES:
         import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(dtype.numpy_name if isinstance(dtype, DType) else dtype)
+
+
+class RecordTypes(Mapping[str, np.dtype[Any]]):
+    """NumPy's types for some records, by their names in any case."""
+
+    def __init__(self, records: Iterable[DType]) -> None:
+        self._records = {record.name.casefold(): record for record in records}
+
+    def __getitem__(self, name: str) -> np.dtype[Any]:
+        if (record := self._records.get(str(name).casefold())) is None:
+            raise KeyError(name)
+        return copy.deepcopy(numpy_type(record))  # since the caller may rename its fields
+
+    def __iter__(self) -> Iterator[str]:
+        return (record.name for record in self._records.values())
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 def byte_size(view: ArrayView) -> int:

@@ -33,6 +33,7 @@ class Structured(str):
     """
 
     numpy: np.dtype[Any]
+    opaque: np.dtype[Any]  # of the same size, with no fields
 
     def __new__(cls, dtype: np.dtype[Any]) -> "Structured":
         members, is_usual = members_of(dtype), _is_laid_out_as_c(dtype)
@@ -43,6 +44,7 @@ class Structured(str):
         )
         self = super().__new__(cls, f"{{{fields}}}" if is_usual else f"{{{fields}; {dtype.itemsize} bytes}}")
         self.numpy = copy.deepcopy(np.dtype((np.void, dtype)))  # whose names the caller cannot change
+        self.opaque = np.dtype(f"V{dtype.itemsize}")
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,6 +80,11 @@ def _is_laid_out_as_c(dtype: np.dtype[Any]) -> bool:
 def difference(dtype: np.dtype[Any], record: DType) -> str | None:
     """The first way in which a structured type is not the record, or None. Names and types go before offsets."""
     return next(itertools.chain(_other_fields(dtype, record, ""), _other_offsets(dtype, record, "")), None)
+
+
+def common_names(dtype: np.dtype[Any], record: DType) -> int:
+    """How many of the record's fields a structured type has by name."""
+    return len({*map(_folded, dtype.names or ())} & {_folded(field.name) for field in record.fields})
 
 
 def _folded(name: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from warpforth.dtypes import DType
 from warpforth.runtime.views import dlpack, streams
-from warpforth.runtime.views.view import HOST, ArrayView, Lifetime, UnusableArrayError, element_type
+from warpforth.runtime.views.view import COMPLEX_PARTS, HOST, ArrayView, Lifetime, UnusableArrayError, element_type
 
 _USE_AN_OPERATOR = "call it through a custom operator, such as `warpforth.pytorch.custom_op` makes"
 TRACING = f"PyTorch is tracing, and its trace would leave out the kernel: {_USE_AN_OPERATOR}"
@@ -35,7 +35,8 @@ def view_of(tensor: Any, torch: Any) -> ArrayView:
     announce_write = functools.partial(torch.autograd.graph.increment_version, tensor)
     dtype, address, is_on_host = element_of(tensor.dtype), tensor.data_ptr(), tensor.is_cpu
     is_on_known_device = is_on_host or (tensor.is_cuda and not torch.version.hip)
-    if type(tensor) is not torch.Tensor or type(dtype) is str or not address or not is_on_known_device:
+    is_known_type = type(dtype) is not str or dtype in COMPLEX_PARTS
+    if type(tensor) is not torch.Tensor or not is_known_type or not address or not is_on_known_device:
         view = _borrow(tensor, torch)
         return view.replace(owner=(view.owner, storage), why_unwritable=why_unwritable, announce_write=announce_write)
     device, stream = HOST, None

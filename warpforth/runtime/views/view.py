@@ -18,6 +18,8 @@ ONLY_A_COPY = "the array's library lends only a copy of it"
 MASKED = "the array has masked elements, which a kernel would use: pass its data and its mask as two arrays"
 CAUSES_OF_A_MOVE = "as by `resize`, `share_memory_` or `Module.to`"
 
+COMPLEX_PARTS: dict[DType | str, DType] = {"complex32": dtypes.F16, "complex64": dtypes.F32, "complex128": dtypes.F64}
+
 _ELEMENTS = {each.numpy_name: each for each in dtypes.ELEMENTS.values()}
 
 

@@ -32,11 +32,16 @@ _OF_ANOTHER_CONTEXT = (
 
 
 def view_of(value: Any, stream: int | None, is_recorded: bool) -> ArrayView | None:
+    is_structured = getattr(getattr(value, "dtype", None), "names", None)  # which DLPack cannot describe
     if streams.is_cupy_array(value):
         with value.device:  # each device has a current stream of its own
             current = sys.modules["cupy"].cuda.get_current_stream()
+            if is_structured:
+                view = _read_interface(value.__cuda_array_interface__, value, is_recorded)
+                stream = streams.handle_of(current)
+                return view.replace(owner=(value, current), stream=stream, lifetime=Lifetime.STREAM_ORDERED)
             return _with_gpu(dlpack.borrow_on_stream(value, current, Lifetime.STREAM_ORDERED))
-    if hasattr(value, "__dlpack__"):  # preferred, since the interface cannot name bf16
+    if hasattr(value, "__dlpack__") and not is_structured:  # preferred, since the interface cannot name bf16
         is_ours = value.__dlpack_device__()[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
         return _borrow(value, stream) if is_ours else None
     interface = getattr(value, "__cuda_array_interface__", None)
@@ -76,7 +81,7 @@ def _read_interface(interface: Mapping[str, Any], owner: object, is_recorded: bo
         raise UnusableArrayError(MASKED)
     pointer, is_read_only = interface["data"]
     address, shape = operator.index(pointer or 0), tuple(map(operator.index, interface["shape"]))
-    dtype, strides = np.dtype(interface["typestr"]), interface.get("strides")
+    dtype, strides = _type_in(interface, owner), interface.get("strides")
     device, stream = _ANY_GPU, streams.in_interface(interface)
     if 0 not in shape:
         address, device, stream = _locate(address, stream, is_recorded)
@@ -90,6 +95,21 @@ def _read_interface(interface: Mapping[str, Any], owner: object, is_recorded: bo
         why_unwritable=READ_ONLY if is_read_only else None,
         stream=stream,
     )
+
+
+def _type_in(interface: Mapping[str, Any], owner: object) -> np.dtype[Any]:
+    """A structured type's fields are in the array's `dtype`, or else in `descr`. Numba's interface has none."""
+    plain: np.dtype[Any] = np.dtype(interface["typestr"])
+    if plain.kind != "V":
+        return plain
+    dtype = getattr(owner, "dtype", None)
+    if not isinstance(dtype, np.dtype):
+        dtype = np.lib.format.descr_to_dtype(interface["descr"]) if interface.get("descr") else plain
+    if dtype.itemsize != plain.itemsize:
+        raise UnusableArrayError(
+            f"its CUDA array interface has elements of {plain.itemsize} bytes, and fields that take {dtype.itemsize}"
+        )
+    return dtype
 
 
 def _locate(address: int, stream: int | None, is_recorded: bool) -> tuple[int, str, int | None]:
