@@ -3,6 +3,7 @@
 \! include "../common/strided-rows.forth"
 \! type T f32
 \! type RESULT f32
+\! type TI i64
 \! const AXES 1
 \! const RUN 1 -- the consecutive elements that a thread loads at once
 \! const RUNS 1 -- for each thread
@@ -10,7 +11,8 @@
 \! const FAN-BITS 5 -- a node of the tree has 2^FAN-BITS children
 \! const FILLS-TREE FALSE -- whether SUMS is the next level of the tree, and not the result
 \! param GRADIENT T[R0,R1,R2,R3,WIDTH] strided
-\! param KEYS i64[M] -- as sort-indices leaves them
+\! param SORTED TI[M] -- the indices, in order
+\! param ORDER i64[M] -- the position of each
 \! param STARTS i32[] -- as find-starts leaves them
 \! param TREE f32[NODES,WIDTH] -- its levels, from the first up
 \! param SUMS RESULT[ROWS,WIDTH]
@@ -38,11 +40,12 @@
 \! input WIDTH 2
 \! input LEVELS 0
 \! input GRADIENT 1 2  3 4  5 6
-\! input KEYS 1 2 $200000000
+\! input SORTED 0 0 2
+\! input ORDER 1 2 0
 \! input STARTS 0 2 2
 \! expect SUMS 8 10  0 0  1 2
 
-\ The gradient's rows, in the order of the keys, are the leaves of a tree, so an index has a range of leaves. A node
+\ The gradient's rows, in the order of their indices, are the leaves of a tree, so an index has a range of leaves. A node
 \ whose leaves all have one index holds their sum. A range is then a few leaves at each end, a few nodes between those,
 \ and so on up: however often an index repeats, no thread adds many terms, and their order depends on the indices alone.
 \ A thread's y is its first row of SUMS, and its x its place along that.
@@ -59,7 +62,7 @@
   LOOP
 ;
 
-: leaf ( n -- addr )  KEYS[]@ $7FFFFFFF AND  R1 R2 R3 AXES ROW-INDICES  0 GRADIENT[] ;
+: leaf ( n -- addr )  ORDER[]@ $7FFFFFFF AND  R1 R2 R3 AXES ROW-INDICES  0 GRADIENT[] ;
 
 \ The part of a range that whole nodes of the next level cover.
 : middle { start end level -- from past }
@@ -90,8 +93,6 @@
   LOOP
 ;
 
-: index-at ( n -- index )  KEYS[]@ 32 RSHIFT ;
-
 \ The constant length of these loops lets a GPU start many loads at once.
 : add-children { node left -- }
   LEVELS 0= IF
@@ -106,7 +107,7 @@
 
 : sum-node { node -- }
   LEVELS 1+ FAN-BITS * { bits }
-  node bits LSHIFT index-at  node 1+ bits LSHIFT 1- index-at  = IF
+  node bits LSHIFT SORTED[]@  node 1+ bits LSHIFT 1- SORTED[]@  = IF
     WIDTH  BID-Y span * +DO  node I add-children  node I store-totals  GDIM-Y span * +LOOP
   THEN
 ;

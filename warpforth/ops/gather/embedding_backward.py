@@ -19,12 +19,11 @@ from warpforth.ops.plan import (
     PlanBuilder,
     require_shape,
 )
+from warpforth.ops.sorting.problem import order_of_bits
+from warpforth.ops.sorting.sort import add_sort
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
-_DIGIT_BITS = 9
-_KEYS_IN_A_TILE = 2048
-_MOST_TILES = 128  # since each tile reads the counts of all
 _FAN_BITS = 5
 _MOST_AT_THE_TOP = 64  # nodes in the last level of the tree
 _THREADS = 256
@@ -50,32 +49,19 @@ def plan_embedding_backward(target: Target, operands: Operands, options: Options
         raise BadArgumentError("indices", f"has {count:,} elements, but at most {limits.DIMENSION:,} are supported")
     plan.require_below("indices", rows, f"the table has {rows:,} rows")
     if width and (count or rows):
-        keys = _sorted_keys(plan, indices.reshaped(count), rows)
-        starts = plan.scratch((rows,), dtypes.I32)
-        plan.launch("gather/find-starts", {}, {"KEYS": keys, "STARTS": starts})
-        _add_sums(plan, target, _as_rows(plan, gradient), keys, starts, result)
+        groups = _group(plan, target, indices.reshaped(count), rows)
+        _add_sums(plan, target, _as_rows(plan, gradient), groups, result)
     return plan.finish()
 
 
-def _sorted_keys(plan: PlanBuilder, indices: ArrayRef, rows: int) -> ArrayRef:
-    """Each index with its position, in order, as sort-indices.forth stores them."""
-    if not indices.length:
-        return plan.unused(dtypes.I64)
-    shifts = range(0, max((rows - 1).bit_length(), 1), _DIGIT_BITS)
-    tiles = min(ceil_div(indices.length, _KEYS_IN_A_TILE), _MOST_TILES)
-    counts = plan.scratch((tiles, 2**_DIGIT_BITS), dtypes.I32)
-    buffers = [plan.scratch(indices.shape, dtypes.I64) for _ in shifts[:2]]
-    source = indices
-    for number, shift in enumerate(shifts):
-        keys = buffers[number % 2]
-        for only_counts in (True, False) if tiles > 1 else (False,):
-            plan.launch(
-                "gather/sort-indices",
-                {"TI": str(source.dtype), "IS-FIRST": not shift, "ONLY-COUNTS": only_counts, "DIGITS": counts.shape[1]},
-                {"SOURCE": source, "KEYS": keys, "COUNTS": counts, "SHIFT": shift, "ENTRIES": rows},
-            )
-        source = keys
-    return source
+def _group(plan: PlanBuilder, target: Target, indices: ArrayRef, rows: int) -> dict[str, ArrayRef]:
+    """The indices in order, the position of each, and where those of each row start, by their params' names."""
+    in_order, positions = plan.scratch(indices.shape, indices.dtype), plan.scratch(indices.shape, dtypes.I64)
+    bits = min((rows - 1).bit_length(), 8 * indices.itemsize)
+    add_sort(plan, target, indices, order_of_bits(bits), values=in_order, positions=positions)
+    starts = plan.scratch((rows,), dtypes.I32)
+    plan.launch("gather/find-starts", {"TI": str(indices.dtype)}, {"SORTED": in_order, "STARTS": starts})
+    return {"SORTED": in_order, "ORDER": positions, "STARTS": starts}
 
 
 def _as_rows(plan: PlanBuilder, gradient: ArrayRef) -> Rows:
@@ -87,21 +73,24 @@ def _as_rows(plan: PlanBuilder, gradient: ArrayRef) -> Rows:
     return _as_rows(plan, plan.copied(gradient)) if others else first
 
 
-def _add_sums(
-    plan: PlanBuilder, target: Target, gradient: Rows, keys: ArrayRef, starts: ArrayRef, result: ArrayRef
-) -> None:
+def _add_sums(plan: PlanBuilder, target: Target, gradient: Rows, groups: dict[str, ArrayRef], result: ArrayRef) -> None:
     """Adds a launch for each level of the tree of partial sums, and one for the result."""
     terms, width = gradient.arrays["GRADIENT"], gradient.length
-    sizes, nodes = [], keys.length
+    sizes, nodes = [], groups["ORDER"].length
     while nodes > _MOST_AT_THE_TOP:
         sizes.append(nodes := nodes >> _FAN_BITS)
     tree = plan.scratch((sum(sizes), width), dtypes.F32)
-    defines: Defines = {"T": str(terms.dtype), "AXES": gradient.axes, "FAN-BITS": _FAN_BITS}
+    defines: Defines = {
+        "T": str(terms.dtype),
+        "TI": str(groups["SORTED"].dtype),
+        "AXES": gradient.axes,
+        "FAN-BITS": _FAN_BITS,
+    }
     for levels in range(len(sizes) + 1):
         filled, fills_tree = sum(sizes[:levels]), levels < len(sizes)
         sums = tree.sliced(0, filled, filled + sizes[levels]) if fills_tree else result
         lanes, tiling = _tiling(target, terms, sums, fills_tree=fills_tree)
-        arrays = {"GRADIENT": terms, "KEYS": keys, "STARTS": starts, "TREE": tree.sliced(0, 0, filled), "SUMS": sums}
+        arrays = {"GRADIENT": terms, **groups, "TREE": tree.sliced(0, 0, filled), "SUMS": sums}
         plan.launch(
             "gather/embedding-backward",
             {**defines, **tiling, "RESULT": str(sums.dtype), "FILLS-TREE": fills_tree},

@@ -1,0 +1,1 @@
+"""Stable sorts along the last axis."""

@@ -1,0 +1,90 @@
+"""The radix sort for a GPU: by one block if a row fits in its tile, and otherwise by a launch for each digit."""
+
+from warpforth import dtypes
+from warpforth.ops.common.sizing import blocks_per_wave, ceil_div
+from warpforth.ops.plan import OUT, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.scans.launches import scan_rows
+from warpforth.ops.sorting.problem import SortProblem
+from warpforth.target import Feature, Target
+
+DIGIT_BITS = 8  # as tile-ranks.forth has it
+_DIGITS = 2**DIGIT_BITS
+SMALL_TILE = 256, 4  # threads, and items for each
+THREADS, MOST_ITEMS = 384, 18
+_BYTES_FOR_A_THREAD = 96  # of its items in shared memory, so that two blocks fit in 99 KiB
+_FEWEST_ROUNDS = 4
+_HISTOGRAM_SPAN = 2048
+_HISTOGRAM_WAVES = 4
+
+
+def add_tiled_sort(plan: PlanBuilder, target: Target, problem: SortProblem) -> None:
+    length = problem.rows.length
+    items = min(_BYTES_FOR_A_THREAD // (problem.x.itemsize + 4 * problem.has_positions), MOST_ITEMS)
+    threads, items = SMALL_TILE if length <= SMALL_TILE[0] * SMALL_TILE[1] else (THREADS, items)
+    defines = {**_common_defines(problem), "GREATEST": problem.order.greatest, "THREADS": threads, "ITEMS": items}
+    if length <= threads * items:
+        plan.launch("sorting/block-rows", defines, {**problem.rows.arrays, "KEY-BITS": problem.order.bits})
+    else:
+        # Tiles are smaller if that gives more multiprocessors one.
+        rounds = ceil_div(problem.x.length, threads * blocks_per_wave(target))
+        _add_passes(plan, target, problem, defines, min(max(rounds, _FEWEST_ROUNDS), items))
+
+
+def _common_defines(problem: SortProblem) -> Defines:
+    return {**problem.defines, "WIDTH": 8 * problem.x.itemsize}
+
+
+def _add_passes(plan: PlanBuilder, target: Target, problem: SortProblem, defines: Defines, rounds: int) -> None:
+    rows, shifts = problem.rows.rows, range(0, problem.order.bits, DIGIT_BITS)
+    tiles = ceil_div(problem.rows.length, rounds * THREADS)
+    is_chained = Feature.BLOCK_PROGRESS in target.features
+    if is_chained:
+        states, tickets = _add_histograms(plan, target, problem, len(shifts), tiles)
+    else:
+        tallies, ends = (plan.scratch((rows, _DIGITS, tiles), dtypes.U32) for _ in range(2))
+    source, destinations = {"X": problem.x}, _destinations(plan, problem, len(shifts))
+    if (first := destinations[0].get("VALUES")) and first.name == OUT:  # which may be X itself
+        source = {"X": plan.copied(problem.x)}
+    for number, (shift, destination) in enumerate(zip(shifts, destinations, strict=True)):
+        scalars = {"ROWS": rows, "TILES": tiles, "ROUNDS": rounds, "SHIFT": shift}
+        if is_chained:
+            own_states = states.sliced(0, number, number + 1).reshaped(*states.shape[1:])
+            places = {"STATES": own_states, "TICKETS": tickets.sliced(0, number, number + 1)}
+        else:
+            plan.launch("sorting/radix-pass", defines, {"X": source["X"], "TALLIES": tallies, **scalars})
+            scan_rows(plan, target, tallies.reshaped(rows, _DIGITS * tiles), ends.reshaped(rows, _DIGITS * tiles))
+            places = {"ENDS": ends}
+        plan.launch("sorting/radix-pass", defines, {**source, **destination, **places, **scalars})
+        if destination is not destinations[-1]:
+            source = {"X": destination["VALUES"]}
+            if problem.has_positions:
+                source["POSITIONS"] = destination["ORDER"].reshaped(rows, problem.rows.length)
+
+
+def _add_histograms(
+    plan: PlanBuilder, target: Target, problem: SortProblem, passes: int, tiles: int
+) -> tuple[ArrayRef, ArrayRef]:
+    """Gives the states and the tickets with which the passes start."""
+    rows = problem.rows.rows
+    states, tickets = plan.scratch((passes, rows, tiles + 1, _DIGITS), dtypes.I32), plan.scratch((passes,), dtypes.I32)
+    parts = min(
+        ceil_div(_HISTOGRAM_WAVES * blocks_per_wave(target), rows), ceil_div(problem.rows.length, _HISTOGRAM_SPAN)
+    )
+    plan.launch(
+        "sorting/histograms",
+        {**_common_defines(problem), "PASSES": passes},
+        {"X": problem.x, "STATES": states, "TICKETS": tickets, "TILES": tiles, "PARTS": parts},
+    )
+    return states, tickets
+
+
+def _destinations(plan: PlanBuilder, problem: SortProblem, passes: int) -> list[dict[str, ArrayRef]]:
+    """The arrays that each pass writes. Two sets take turns, and VALUES serves in one of them if there is that."""
+    results = {name: array for name, array in problem.rows.arrays.items() if name != "X"}
+    shape, sides = problem.x.shape, []
+    for side in range(min(passes - 1, 2)):
+        values = results["VALUES"] if side and "VALUES" in results else plan.scratch(shape, problem.x.dtype)
+        sides.append(
+            {"VALUES": values, **({"ORDER": plan.scratch(shape, dtypes.U32)} if problem.has_positions else {})}
+        )
+    return [*(sides[later % 2] for later in reversed(range(passes - 1))), results]
