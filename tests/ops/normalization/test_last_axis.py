@@ -124,7 +124,7 @@ def test_rmsnorm_of_squares_past_f16(call):
 @pytest.mark.parametrize(
     ("name", "mistake"),
     [
-        ("x", lambda x: softmax(x.astype(np.float64))),
+        ("x", lambda x: softmax(x.astype(np.int32))),
         ("x", lambda x: softmax(x[0, 0, ...])),
         ("weight", lambda x: rmsnorm(x, x[0, :2])),
         ("bias", lambda x: layer_norm(x, x[0], x)),

@@ -144,7 +144,7 @@ def test_nothing(call, op, axis):
     [
         ("x", [random(0, 3), "max"]),
         ("x", [random(0, 3), "argmax", 0]),
-        ("x", [np.ones(3), "sum"]),
+        ("x", [np.ones(3, np.complex64), "sum"]),
         ("op", [random(3), "mean"]),
         ("axis", [random(3), "sum", 1]),
         ("axis", [random(3), "sum", (0,)]),
