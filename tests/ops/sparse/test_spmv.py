@@ -3,7 +3,7 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
-from tests.ops.support import H100, plan_of
+from tests.ops.support import H100, plan_of, planning_for, sanitized_as_for_a_gpu
 from warpforth import ops
 from warpforth.ops.sparse.spmv import spmv
 
@@ -70,6 +70,14 @@ def test_each_row_is_written_once():
     assert (results[0].counts.arrays["Y"].writes == 1).all()
 
 
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("name", ["uneven", "uneven and middling", "wide"])
+def test_the_thread_groups_of_a_gpu_write_each_row_once(name):
+    y, results = sanitized_as_for_a_gpu(spmv, *matrix(LENGTHS[name]))
+    assert_close(y, reference(*matrix(LENGTHS[name])))
+    assert (results[0].counts.arrays["Y"].writes == 1).all()
+
+
 @pytest.mark.parametrize(
     ("argument", "position", "value"),
     [
@@ -92,6 +100,9 @@ def test_a_malformed_matrix(device, argument, position, value):
     with pytest.raises(wf.ArgumentError, match=message):
         spmv(*args, device=device)
     with ops.sanitized() as results, pytest.raises(wf.ArgumentError, match=message):
+        spmv(*args)
+    assert not results[0].findings
+    with planning_for(H100), ops.sanitized() as results, pytest.raises(wf.ArgumentError, match=message):
         spmv(*args)
     assert not results[0].findings
 

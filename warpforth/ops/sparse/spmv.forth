@@ -6,6 +6,7 @@
 \! type OFFSET i32
 \! type COLUMN i32
 \! const GROUP-SIZE 8 -- the lanes that share a row: a power of two, up to 32
+\! const RUN 0 -- unless 0, a block is one thread, which takes this many rows in turn
 \! const ASSERTS FALSE -- whether a malformed matrix is a fault, for a launch whose ERRORS nobody would read
 \! param INDPTR OFFSET[] strided -- where each row starts, and then where the last one ends
 \! param INDICES COLUMN[ENTRIES] strided
@@ -17,8 +18,8 @@
 \! param COLUMNS i32
 \! param ENTRIES i32
 \! shared LEADERS u32[8] -- for each warp, a bit for each thread that leads a long row's group
-\! grid ROWS GROUP-SIZE * 256 CEIL/ 1 MAX
-\! block 256 fixed
+\! grid RUN IF  ROWS RUN  ELSE  ROWS GROUP-SIZE * 256  THEN CEIL/ 1 MAX
+\! block 1 256 RUN SELECT fixed
 \! input ROWS 3
 \! input INDPTR 0 2 2 3
 \! input INDICES 0 2 1
@@ -29,7 +30,8 @@
 \! expect ERRORS 99 99
 
 \ A group of neighbouring lanes takes each row, so a warp reads consecutive entries. A row that would hold up
-\ its warp is left until the others are done, and then the whole block takes it.
+\ its warp is left until the others are done, and then the whole block takes it. A processor has no such gain from
+\ a warp, since its gathers are no faster than single loads, so there one thread takes a run of rows.
 
 GROUP-SIZE 32 * CONSTANT longest-for-a-group
 
@@ -92,6 +94,26 @@ GROUP-SIZE 32 * CONSTANT longest-for-a-group
   REPEAT
 ;
 
+\ A branch that is never taken costs a processor nothing, so here a wrong entry is reported at once.
+: serial-part { sum end start -- sum' }
+  sum  end start +DO
+    I INDICES[]@ { column }
+    column COLUMNS U>= IF  I 1 report  LEAVE  THEN
+    I DATA[]@  column X[]@  ROT FMA
+  1 +LOOP
+;
+
+: serial-sum { end start -- sum }
+  end start - CARRY-INTERVAL <= IF  0.0 end start serial-part EXIT  THEN
+  0.0 0.0  end start +DO  0.0  I CARRY-INTERVAL + end MIN  I serial-part F+ CARRY  CARRY-INTERVAL +LOOP  F+
+;
+
+: run-of-rows ( -- )
+  BID-X 1+ RUN * ROWS MIN  BID-X RUN * +DO
+    I offset@  I 1+ offset@  { start end }
+    start end U<=  end ENTRIES U<=  AND IF  end start serial-sum  I Y[]!  ELSE  I check-row  THEN
+  LOOP
+;
+
 GLOBAL-ID 0= IF  check-ends  THEN
-short-rows  BARRIER
-8 0 DO  I long-rows  LOOP
+RUN IF  run-of-rows  ELSE  short-rows  BARRIER  8 0 DO  I long-rows  LOOP  THEN

@@ -3,6 +3,7 @@
 from typing import Any
 
 from warpforth import dtypes, limits
+from warpforth.ops.common.sizing import has_vector_warps
 from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.plan import FLOATS_AND_F64, BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
@@ -11,6 +12,7 @@ from warpforth.target import Target
 
 _INDEX_TYPES = (dtypes.I32, dtypes.I64)
 _GROUP_SIZES = (2, 8, 32)
+_SHORT_RUN, _LONG_RUN = 4, 128  # of rows, for one thread
 
 
 def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -49,15 +51,21 @@ def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
         )
     else:
         errors = plan.unused(dtypes.I32)
-    # The widest thread group that an average row keeps busy.
-    group_size = max((size for size in _GROUP_SIZES if size * rows <= data.length), default=_GROUP_SIZES[0])
     types = {"T": str(x.dtype), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
     plan.launch(
         "sparse/spmv",
-        {**types, "GROUP-SIZE": group_size, "ASSERTS": not options[CAN_WAIT]},
+        {**types, **_division(target, rows, data.length), "ASSERTS": not options[CAN_WAIT]},
         {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y, "ERRORS": errors},
     )
     return plan.finish()
+
+
+def _division(target: Target, rows: int, entries: int) -> dict[str, int]:
+    """How the rows are divided among threads, which follows from their mean length."""
+    if has_vector_warps(target):
+        return {"RUN": _SHORT_RUN if entries > _LONG_RUN * rows else _LONG_RUN}
+    # The widest thread group that an average row keeps busy.
+    return {"GROUP-SIZE": max((size for size in _GROUP_SIZES if size * rows <= entries), default=_GROUP_SIZES[0])}
 
 
 SPMV = Op("spmv", plan_spmv, ("x", "data", "indptr", "indices"), needs_to_wait=True)
