@@ -29,7 +29,7 @@ def simulate(solid: Any, pairs: int, *, speed: float, viscosity: float, push: fl
 if __name__ == "__main__":
     pairs = int(sys.argv[1]) if len(sys.argv) > 1 else 4000
     y, x = np.indices((160, 640))
-    cylinder = np.hypot(y - 77, x - 100) < 14
+    cylinder = np.hypot(y - 79.3, x - 100) < 14  # lopsided, since a symmetric wake never starts to swing
 
     began = time.perf_counter()
     u = simulate(cylinder, pairs, speed=0.1, viscosity=0.015, push=2e-6)
