@@ -18,6 +18,7 @@ def _floats(*shapes):
 
 # By name: the op with its options, and a function from a seed to its arrays.
 CALLS = {
+    "argsort": (ops.argsort, _floats((3, 5))),
     "attention": (
         lambda q, k, v, kv_len, **out: ops.attention(q, k, v, kv_len=kv_len, scale=0.3, kv_splits=2, **out),
         lambda seed: [*_floats((1, 2, 1, 4), (1, 1, 40, 4), (1, 1, 40, 4))(seed), np.array(20 + seed, np.int32)],
@@ -33,6 +34,7 @@ CALLS = {
     "batch_norm": (ops.batch_norm, _floats((4, 2, 3), (2,), (2,))),
     "conv2d": (functools.partial(ops.conv2d, stride=(1, 2)), _floats((1, 2, 3, 3), (2, 2, 1, 1), (2,))),
     "cross_entropy": (ops.cross_entropy, lambda seed: [random(2, 8200, seed=seed), _integers(8200, 2, seed=seed)]),
+    "cumsum": (ops.cumsum, _floats((2, 9000))),
     "elementwise": (functools.partial(ops.elementwise, "F*"), _floats((5,), (5,))),
     "embedding": (ops.embedding, lambda seed: [random(9, 4, seed=seed), _integers(9, 3, seed=seed)]),
     "fft": (ops.fft, lambda seed: [random(2, 16, seed=seed).view(np.complex64)]),
@@ -51,6 +53,7 @@ CALLS = {
         lambda seed: [random(1, 2, 4, seed=seed), np.int32([seed + 1])],
     ),
     "softmax": (ops.softmax, _floats((3, 4))),
+    "sort": (ops.sort, _floats((3, 5))),
     "spmv": (
         ops.spmv,
         lambda seed: [np.int32([0, 1 + seed % 3, 4]), _integers(5, 4, seed=seed), *_floats((4,), (5,))(seed)],

@@ -19,6 +19,7 @@ def _starts(*lengths):
 
 # By name: the op with its options, and a function from `n` to its tensors.
 CALLS = {
+    "argsort": (ops.argsort, lambda n: _floats((n, n + 1))),
     "attention": (
         lambda q, k, v, mask: ops.attention(q, k, v, causal=True, window=7, mask=mask, kv_len=k.shape[2] - 1),
         lambda n: [*_floats((n, 4, n + 5, 16), (n, 2, n + 9, 16), (n, 2, n + 9, 8)), torch.rand(n + 5, n + 9) > 0.2],
@@ -36,6 +37,7 @@ CALLS = {
         ops.cross_entropy,
         lambda n: [*_floats((n, n + 1, 3 * n)), torch.randint(n, (n, n + 1))],
     ),
+    "cumsum": (ops.cumsum, lambda n: _floats((n, n + 1))),
     "elementwise": (lambda a, b: ops.elementwise("F* F+", a, b, 0.5), lambda n: _floats((n, 1), (n + 1,))),
     "embedding": (ops.embedding, lambda n: [*_floats((3 * n, n + 2)), torch.randint(n, (n, n + 1))]),
     "fft": (ops.fft, lambda n: [torch.rand(n, 2 ** min(n, 6), dtype=torch.complex64)]),
@@ -54,6 +56,7 @@ CALLS = {
         lambda n: [*_floats((n, n + 1, n + 2, 4 * n)), torch.arange(n + 1)],
     ),
     "softmax": (ops.softmax, lambda n: _floats((n, n + 1))),
+    "sort": (ops.sort, lambda n: _floats((n, n + 1))),
     "spmv": (ops.spmv, lambda n: [_starts(*[3] * n), torch.randint(n, (3 * n,)), *_floats((3 * n,), (n + 2,))]),
     "swiglu": (ops.swiglu, lambda n: _floats((n, n + 1), (n, n + 1))),
 }

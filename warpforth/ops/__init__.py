@@ -15,14 +15,18 @@ from warpforth.ops.pointwise.binary import residual_add, swiglu
 from warpforth.ops.pointwise.elementwise import elementwise
 from warpforth.ops.reductions.reduce import reduce
 from warpforth.ops.rotary.rope import rope
+from warpforth.ops.scans.cumsum import cumsum
+from warpforth.ops.sorting.sort import argsort, sort
 from warpforth.ops.sparse.spmv import spmv
 
 __all__ = [
+    "argsort",
     "attention",
     "attention_packed",
     "batch_norm",
     "conv2d",
     "cross_entropy",
+    "cumsum",
     "elementwise",
     "embedding",
     "fft",
@@ -36,6 +40,7 @@ __all__ = [
     "rope",
     "sanitized",
     "softmax",
+    "sort",
     "spmv",
     "swiglu",
 ]
