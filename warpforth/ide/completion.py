@@ -9,6 +9,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.project.project import Project
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
@@ -50,7 +51,7 @@ _LONGEST_LIST_OF_LOCALS = 100
 _LazyCandidate = Callable[[], Candidate]  # describing a name takes time, and not every name is offered
 
 
-def complete(file: File, offset: int) -> Completions | None:
+def complete(file: File, offset: int, project: Project | None = None) -> Completions | None:
     """Returns the candidates at an offset, or None in a comment or where a new name is being declared."""
     if file.is_in_comment(offset):
         return None
@@ -58,7 +59,7 @@ def complete(file: File, offset: int) -> Completions | None:
     replaced = Region(offset - len(typed[0] if typed else ""), offset)
     token = file.outer_token_at(offset)
     if token and token.kind is TokenKind.DIRECTIVE and offset > file.region(token).start:
-        return _in_directive(file, file.header_lines[token], replaced)
+        return _in_directive(file, file.header_lines[token], replaced, project)
     if token and token.kind is not TokenKind.WORD and file.region(token).start < offset:
         return None  # no space separates the cursor from a comment
     if _is_declaring(file, file.tokens_before(replaced.start - 1), replaced.start):
@@ -77,12 +78,12 @@ def is_in_a_type_or_path(file: File, offset: int) -> bool:
     return line is not None and line.directive.takes(Form.TYPE, Form.LIBRARY)
 
 
-def _in_directive(file: File, line: HeaderLine, replaced: Region) -> Completions | None:
+def _in_directive(file: File, line: HeaderLine, replaced: Region, project: Project | None) -> Completions | None:
     start, end = file.region(line.directive.span)
     if replaced.end < start + len("\\!") or file.text[end : replaced.start].strip():
         return None
     if not (line.hook and line.hook.name and file.region(line.hook.name).end < replaced.start):
-        return complete_directive(file, line.directive, replaced)
+        return complete_directive(file, line.directive, replaced, project)
     before = [token for token in reversed(line.roles) if file.region(token).start < replaced.start]
     last = before[0]
     is_in_comment = is_unclosed_comment(last) or file.region(last).end > replaced.start

@@ -256,9 +256,10 @@ def describe_library(library: File) -> Description:
     if len(names) > _MAX_NAMES_LISTED:
         listed += " .."
     signature = f"\\! include {path.stem}" if library.is_standard else path.name
-    return _documented(
-        library, signature, f"It defines {code_span(listed)}." if names else "", opening_comment(library)
-    )
+    notes = f"It defines {code_span(listed)}." if names else ""
+    if not library.is_standard:  # the search may have found it in any of several places
+        notes = _sentences(notes, f"It is in {code_span(str(path.parent))}.")
+    return _documented(library, signature, notes, opening_comment(library))
 
 
 def opening_comment(file: File) -> str:

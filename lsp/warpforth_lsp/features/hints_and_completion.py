@@ -80,7 +80,7 @@ def register(server: Session) -> None:
         file, offset = document.at(params.position)
         if params.context and params.context.trigger_character and not completion.is_in_a_type_or_path(file, offset):
             return None
-        found = completion.complete(file, offset)
+        found = completion.complete(file, offset, document.project)
         if found is None:
             return None
         replaced = document.text.range(found.replaced)
