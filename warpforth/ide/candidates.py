@@ -1,5 +1,6 @@
 """The results of completion."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ _KINDS = {
     Form.CONSTANT_NAME: CandidateKind.CONSTANT,
     Form.WORD_NAME: CandidateKind.WORD,
     Form.TYPE_NAME: CandidateKind.TYPE,
+    Form.RECORD_NAME: CandidateKind.TYPE,
 }
 
 
@@ -61,6 +63,12 @@ def declared_candidate(file: File, key: str) -> Candidate:
     directive = file.header.declarations[key]
     kind = next((kind for form, kind in _KINDS.items() if directive.takes(form)), CandidateKind.PARAM)
     return Candidate(directive.arguments[0].text, kind, describe_declared(file, key))
+
+
+def record_candidates(file: File) -> Iterator[Candidate]:
+    """The records that a header can name: its own and its libraries'."""
+    owners = {key: each for each in (*file.libraries, file) for key in each.analysis.offered_records}
+    return (declared_candidate(owner, key) for key, owner in reversed(owners.items()))
 
 
 def flag_candidate(file: File, flag: PresenceFlag) -> Candidate:

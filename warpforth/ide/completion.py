@@ -9,12 +9,19 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
 from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.program.definitions import Definition
+from warpforth.frontend.program.dictionary import field_words
 from warpforth.frontend.project.project import Project
 from warpforth.frontend.syntax.literals import is_number
 from warpforth.frontend.syntax.resolved_tokens import Local
 from warpforth.frontend.syntax.tokens import Token, TokenKind, is_unclosed_comment
 from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate, flag_candidate
-from warpforth.ide.descriptions import Description, describe_array_word, describe_definition, describe_word
+from warpforth.ide.descriptions import (
+    Description,
+    describe_array_word,
+    describe_definition,
+    describe_field,
+    describe_word,
+)
 from warpforth.ide.file import Edit, File
 from warpforth.ide.header_completion import complete_directive
 from warpforth.ide.header_lines import HeaderLine
@@ -22,6 +29,7 @@ from warpforth.ide.hover import describe
 from warpforth.ide.libraries import exported_names, standard_library
 from warpforth.ide.unit_index import index_of
 from warpforth.words import VOCABULARY, arrays, control, cuda_spellings, data, unsupported
+from warpforth.words.records import FieldWord
 from warpforth.words.word import Word
 
 # In the snippet syntax that editors share.
@@ -75,7 +83,7 @@ def is_in_a_type_or_path(file: File, offset: int) -> bool:
     """Whether an offset is in a directive that holds a type or a path."""
     token = file.outer_token_at(offset)
     line = file.header_lines.get(token) if token else None
-    return line is not None and line.directive.takes(Form.TYPE, Form.LIBRARY)
+    return line is not None and line.directive.takes(Form.TYPE, Form.FIELDS, Form.LIBRARY)
 
 
 def _in_directive(file: File, line: HeaderLine, replaced: Region, project: Project | None) -> Completions | None:
@@ -149,6 +157,11 @@ def _names_in_scope(
     yield from ((flag.name, partial(flag_candidate, file, flag)) for flag in header.flags.values())
     for library in reversed(file.libraries):
         yield from ((name.text, partial(_defined, library, name, is_included=True)) for name in exported_names(library))
+    for table in (
+        field_words(header, header.named_types),
+        *(each.analysis.offered_fields for each in file.libraries[::-1]),
+    ):
+        yield from ((word.name, partial(_field, file, word)) for word in table.values() if isinstance(word, FieldWord))
     yield from ((word.name, partial(_built_in, word)) for word in VOCABULARY.values() if word not in control.SYNTAX)
     for library in reversed(file.libraries):
         for key in library.analysis.offered_constants:
@@ -161,6 +174,10 @@ def _local(file: File, name: Token) -> Candidate:
 
 def _array_word(file: File, word: arrays.ArrayWord) -> Candidate:
     return Candidate(word.name, CandidateKind.PARAM, describe_array_word(file, word))
+
+
+def _field(file: File, word: FieldWord) -> Candidate:
+    return Candidate(word.name, CandidateKind.PARAM, describe_field(file, word.name, word.member))
 
 
 @cache

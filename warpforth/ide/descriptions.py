@@ -13,13 +13,14 @@ from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant, NamedAddress, NamedValue, ResolvedToken
 from warpforth.frontend.syntax.tokens import Token, TokenKind
-from warpforth.ide import block_tiles
+from warpforth.ide import block_tiles, records
 from warpforth.ide.file import File
 from warpforth.ide.libraries import exported_names
 from warpforth.ide.markdown import code_span
 from warpforth.ide.stacks import effect_of, shown_effect_of
 from warpforth.ide.tile_types import ROLES
 from warpforth.ir.analysis.ranges import Range
+from warpforth.ir.attributes import Member
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import WARP
 from warpforth.text import count
@@ -168,7 +169,12 @@ def describe_declared(file: File, key: str) -> Description:
     name, binding = directive.arguments[0], header.scope.get(key)
     line = file.header_line_of(name)
     if dtype := header.types.get(key):
-        signature, explanation = f"\\! type {name.text} {dtype}", f"An element type: `{dtype}`. {_OVERRIDABLE}"
+        signature, explanation = (
+            f"\\! type {name.text} {dtype}",
+            f"An element type: {code_span(dtype.name)}. {_OVERRIDABLE}",
+        )
+    elif record := header.records.get(key):
+        signature, explanation = records.listing(record), records.layout_of(record)
     elif line and line.hook:
         signature = _word_signature(file, name, line.hook)
         explanation = _sentences(
@@ -210,6 +216,14 @@ def describe_array_word(file: File, word: ArrayWord) -> Description:
     explanation = f"{word.description} {code_span(word.array.name)} is in {_placement(file, word.array)}."
     directive = file.header.declarations[word.array.name.casefold()]
     return Description(f"{word.name} ( {word.effect} )", explanation, directive.documentation)
+
+
+def describe_field(file: File, word: str, member: Member) -> Description:
+    """Describes a field by its word, which starts with the name of its record or of a `type`."""
+    declared = records.declaration_of(file, member)
+    return Description(
+        f"{word} ( addr -- addr )", records.place_of(member), declared[1].documentation if declared else ""
+    )
 
 
 def describe_flag(file: File, flag: presence.PresenceFlag) -> Description:

@@ -27,5 +27,5 @@ def read_lines(analysis: Analysis) -> dict[Token, HeaderLine]:
     for whole, directive in zip(analysis.layout.directives, header.directives, strict=True):
         hook = hooks.get(directive.new_name)
         unit = hook.unit if hook else units.get(directive.span)
-        lines[whole] = HeaderLine(directive, roles_in(directive, header.types, header.declarations), unit, hook)
+        lines[whole] = HeaderLine(directive, roles_in(directive, header.named_types, header.declarations), unit, hook)
     return lines

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.checks.checked_unit import CheckedUnit
-from warpforth.frontend.kinds import Input, Kind, Sum, is_integer
+from warpforth.frontend.kinds import InField, Input, Kind, Sum, is_integer
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.syntax.resolved_tokens import Assignment, NamedValue, ValueAssignment
 from warpforth.frontend.syntax.tokens import Token
@@ -23,7 +23,7 @@ _OTHER_WRITES = (opcodes.MOVE, opcodes.COPY_ASYNC, opcodes.PANEL_STORE)  # whose
 _NAMING = (opcodes.ADDRESS, opcodes.INDEX, opcodes.PANEL, opcodes.SUM_STORE)  # their words name an array or a panel
 # The operations that give an address in the same array as one of their operands, with the operands that it may be.
 _PASSED_ON = {
-    **dict.fromkeys((opcodes.SUB, opcodes.ADVANCE, opcodes.REINTERPRET, opcodes.CAST_LIKE), slice(1)),
+    **dict.fromkeys((opcodes.SUB, opcodes.ADVANCE, opcodes.FIELD, opcodes.REINTERPRET, opcodes.CAST_LIKE), slice(1)),
     **dict.fromkeys(opcodes.SHUFFLES, slice(1)),
     **dict.fromkeys((opcodes.ADD, opcodes.AND, opcodes.MIN, opcodes.MAX, *opcodes.INT_AND_FLOAT_FORMS), slice(2)),
     opcodes.SELECT: slice(1, 3),
@@ -131,4 +131,8 @@ class _Stores:
 def _inputs_in(kind: Kind) -> Iterator[int]:
     """Yields the depth of each input that a word's output may be, or be an offset from."""
     for each in kind:
-        yield from (term.depth for term in (each.plus if isinstance(each, Sum) else [each]) if isinstance(term, Input))
+        for term in each.plus if isinstance(each, Sum) else [each]:
+            if isinstance(term, InField):
+                yield from _inputs_in(frozenset({term.record}))
+            elif isinstance(term, Input):
+                yield term.depth

@@ -81,7 +81,7 @@ def _block_tile_hints(file: File) -> Iterator[Hint]:
 def _is_computed(file: File, token: Token) -> bool:
     meaning = file.meaning_of(token)
     is_a_role = isinstance(meaning, DeclaredWord)
-    return token.key in file.header.types or (isinstance(meaning, (Word, Constant)) and not is_a_role)
+    return token.key in file.header.named_types or (isinstance(meaning, (Word, Constant)) and not is_a_role)
 
 
 def _is_a_literal(resolved: Sequence[ResolvedToken]) -> bool:

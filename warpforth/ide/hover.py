@@ -9,12 +9,12 @@ from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LocalList, LoopIndex, Meaning
 from warpforth.frontend.syntax.tokens import Token, TokenKind
-from warpforth.ide import block_tiles, descriptions
+from warpforth.ide import block_tiles, descriptions, records
 from warpforth.ide.descriptions import Description, describe_word
 from warpforth.ide.file import File
 from warpforth.ide.integer_ranges import output_count, ranges_left_by
 from warpforth.ide.libraries import included_file
-from warpforth.ide.navigation import SymbolKind, symbol_of
+from warpforth.ide.navigation import SymbolKind, symbol_at, symbol_of
 from warpforth.ide.passed_kinds import kind_in
 from warpforth.ide.stacks import stacks_of
 from warpforth.ir.opcodes import float_bits
@@ -23,9 +23,10 @@ from warpforth.words import VOCABULARY
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
+from warpforth.words.records import FieldWord
 from warpforth.words.word import Need, Primitive
 
-_UNRANGED = (PresenceFlag, DeclaredWord)  # a flag's range says nothing
+_UNRANGED = (PresenceFlag, DeclaredWord, FieldWord)  # a flag's range says nothing
 
 
 class Hover(NamedTuple):
@@ -40,6 +41,12 @@ def hover(file: File, offset: int) -> Hover | None:
     if token is None:
         return None
     description, (before, after) = describe(file, token), _stacks_around(file, token)
+    if (
+        isinstance(file.meaning_of(token), FieldWord)
+        and (named := symbol_at(file, offset))
+        and named.kind is SymbolKind.TYPE
+    ):
+        description = descriptions.describe_declared(named.file, named.declaration.key)
     if description is None and (before or after):
         description = Description(token.text)
     if help := _help_if_unknown(file, token):
@@ -86,6 +93,12 @@ def describe(file: File, token: Token) -> Description | None:
         return descriptions.describe_flag(file, meaning)
     if isinstance(meaning, ArrayWord):
         return descriptions.describe_array_word(file, meaning)
+    if isinstance(meaning, FieldWord):
+        return descriptions.describe_field(file, meaning.name, meaning.member)
+    if symbol and symbol.kind is SymbolKind.FIELD:
+        declared = (records.member_of(file, each) for each in records.fields_of(file) if each.name is token)
+        member = next(declared, None)
+        return member and descriptions.describe_field(file, str(member), member)
     if symbol and symbol.kind is SymbolKind.WORD:
         return descriptions.describe_definition(symbol.file, symbol.declaration, is_included=symbol.file is not file)
     if symbol and symbol.kind is not SymbolKind.LOCAL:

@@ -11,6 +11,7 @@ from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.resolved_tokens import Constant, Local, LoopIndex, NamedAddress, NamedValue, Placeholder
 from warpforth.frontend.syntax.tokens import Token, TokenKind
+from warpforth.ide import records
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, included_source
 from warpforth.ide.unit_index import index_of
@@ -18,21 +19,24 @@ from warpforth.ir.types import Array, Scalar
 from warpforth.words import presence
 from warpforth.words.arrays import SUFFIX_KEYS, ArrayWord
 from warpforth.words.block_tiles import DeclaredWord
+from warpforth.words.records import SEPARATOR, FieldWord
 
 
 class SymbolKind(StrEnum):
     LOCAL = "local"
     WORD = "word"  # a definition, a `CONSTANT` or data
     HEADER = "header name"
-    TYPE = "type"
+    TYPE = "type"  # or a record
+    FIELD = "field"
 
 
 class Symbol(NamedTuple):
-    """A declared name: a local, a word, a name in the header, or a `type`."""
+    """A declared name: a local, a word, a name in the header, a `type`, a record or a field."""
 
     kind: SymbolKind
     file: File  # the one that declares it
     declaration: Token
+    record: str = ""  # for a field, the key of its record
 
     @property
     def identity(self) -> tuple[str, int]:
@@ -42,16 +46,37 @@ class Symbol(NamedTuple):
     @property
     def is_exported(self) -> bool:
         """Whether other files can see the symbol."""
-        line = self.file.header.declarations.get(self.declaration.key)
-        is_overridable = self.kind is not SymbolKind.LOCAL and line is not None and line.key in OVERRIDABLE
-        return (self.kind is SymbolKind.WORD or is_overridable) and self.file.is_library
+        line = self.file.header.declarations.get(self.record or self.declaration.key)
+        is_offered = self.kind is not SymbolKind.LOCAL and line is not None and line.key in (*OVERRIDABLE, "record")
+        return (self.kind is SymbolKind.WORD or is_offered) and self.file.is_library
 
-    def keys_under(self, name: str) -> list[str]:
-        """Returns the keys that would refer to the symbol if it had this name. A param has its words' keys too."""
+    @property
+    def exported_keys(self) -> list[str]:
+        """The keys of the words by which other files refer to it."""
+        key = self.declaration.key
+        if self.kind is SymbolKind.FIELD:
+            return [f"{self.record}{SEPARATOR}{key}"]
+        return self.keys_in(self.file) if self.kind is SymbolKind.TYPE and key in self.file.header.records else [key]
+
+    def name_in(self, word: str) -> Region:
+        """Returns the region of its name within a word that refers to it, such as the `X` of `X[]@`."""
+        if self.kind is SymbolKind.FIELD:
+            return Region(word.rfind(SEPARATOR) + 1, len(word))
+        if self.kind is SymbolKind.TYPE and word.casefold() != self.declaration.key:
+            return Region(0, word.rfind(SEPARATOR))
+        return Region(0, len(word) - (len(word.casefold()) - len(self.declaration.key)))
+
+    def keys_in(self, file: File) -> list[str]:
+        """Returns the keys that may refer to the symbol in a file. A param or a record has its words' keys too."""
+        name, types = self.declaration.key, self.file.header.named_types
+        if self.kind is SymbolKind.FIELD:
+            return [name, *(f"{prefix}{SEPARATOR}{name}" for prefix in (self.record, *file.header.types))]
+        if self.kind is SymbolKind.TYPE and (dtype := types.get(name)):
+            return [name, *(f"{name}{SEPARATOR}{field.name.casefold()}" for field in dtype.fields)]
         binding = self.file.header.scope.get(self.declaration.key) if self.kind is SymbolKind.HEADER else None
         suffixes = SUFFIX_KEYS if isinstance(binding, (Array, Placeholder)) else ()
         has_flag = binding is not None and self.declaration.key + presence.SUFFIX in self.file.header.flags
-        return [name.casefold() + suffix for suffix in ("", *suffixes, *[presence.SUFFIX] * has_flag)]
+        return [name + suffix for suffix in ("", *suffixes, *[presence.SUFFIX] * has_flag)]
 
 
 class Location(NamedTuple):
@@ -76,8 +101,14 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
     if token.kind is not TokenKind.WORD:  # a comment may stand where a header's name should
         return None
     meaning, definition, header = file.meaning_of(token), file.definitions.get(token.chunk), file.header
-    if file.role_of(token) in (TokenRole.NEW_NAME, TokenRole.ELEMENT_TYPE) and token.key in header.types:
-        return _declared(SymbolKind.TYPE, file, token.key)
+    if file.role_of(token) in (TokenRole.NEW_NAME, TokenRole.ELEMENT_TYPE) and token.key in header.named_types:
+        return _type(file, token.key)
+    if file.role_of(token) is TokenRole.FIELD_NAME:
+        own = (each for each in records.fields_of(file) if each.name is token)
+        return next((Symbol(SymbolKind.FIELD, file, token, each.record.key) for each in own), None)
+    if isinstance(meaning, FieldWord):
+        found = records.declaration_of(file, meaning.member)
+        return found and Symbol(SymbolKind.FIELD, found[0], found[1].name, found[1].record.key)
     if file.role_of(token) is TokenRole.OVERRIDDEN:
         return _overridden(file, token)
     if isinstance(meaning, Local):
@@ -93,6 +124,18 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
     if isinstance(meaning, (Scalar, Array, ArrayWord, Constant, NamedAddress, NamedValue, UserWord, Placeholder)):
         return _header_name(file, token) or _constant_or_placeholder(file, token)
     return None
+
+
+def symbols_in(file: File, token: Token) -> list[Symbol]:
+    """Returns every symbol that a token names, in order. A field's word names its record, or a `type`, first."""
+    is_a_field = isinstance(file.meaning_of(token), FieldWord)
+    prefix = _type(file, token.key.rpartition(SEPARATOR)[0]) if is_a_field else None
+    return list(filter(None, (prefix, symbol_of(file, token))))
+
+
+def _type(file: File, key: str) -> Symbol | None:
+    owner = file if key in file.header.types else records.declaring_file(file, key)
+    return _declared(SymbolKind.TYPE, owner, key) if owner else None
 
 
 def _overridden(file: File, token: Token) -> Symbol | None:
@@ -156,15 +199,15 @@ def tokens_named(file: File, keys: Collection[str]) -> Iterator[Token]:
 
 def name_within(file: File, token: Token, symbol: Symbol) -> Region:
     """Returns the region of a symbol's name within a token, such as the `X` of `X[]@`."""
-    start, end = file.region(token)
-    return Region(start, end - (len(token.key) - len(symbol.declaration.key)))
+    start, within = file.region(token).start, symbol.name_in(token.text)
+    return Region(start + within.start, start + within.end)
 
 
 def occurrences(file: File, symbol: Symbol) -> list[Occurrence]:
     """Returns the uses and the declaration of a symbol in one file, in the order of the text."""
     found, identity = [], symbol.identity
-    for token in tokens_named(file, symbol.keys_under(symbol.declaration.text)):
-        if (other := symbol_of(file, token)) and other.identity == identity:
+    for token in tokens_named(file, set(symbol.keys_in(file))):
+        for other in (each for each in symbols_in(file, token) if each.identity == identity):
             found.append(Occurrence(file, token, name_within(file, token, other), token is other.declaration))
     return found
 
@@ -179,13 +222,15 @@ def declaration_at(file: File, offset: int) -> Location | None:
         return Location(source, Region(0, 0))
     if isinstance(meaning := file.meaning_of(token), LoopIndex):
         return Location(file.analysis.source, file.region(meaning.opener))
-    symbol = symbol_of(file, token)
+    symbol = symbol_at(file, offset)
     return Location(symbol.file.analysis.source, symbol.file.region(symbol.declaration)) if symbol else None
 
 
 def symbol_at(file: File, offset: int) -> Symbol | None:
     token = file.token_at(offset)
-    return symbol_of(file, token) if token else None
+    if token is None or not (symbols := symbols_in(file, token)):
+        return None
+    return next((each for each in symbols if offset <= name_within(file, token, each).end), symbols[-1])
 
 
 def matching_words_at(file: File, offset: int) -> list[Token]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region, Source
-from warpforth.frontend.project.files import identity
+from warpforth.frontend.project.files import FileId, identity
 from warpforth.frontend.project.index import name_at
 from warpforth.frontend.project.workspace import Workspace
 from warpforth.ide.navigation import Symbol, occurrences
@@ -30,14 +30,22 @@ def references(
             yield Uses(files[0].analysis.source, regions)
     if not symbol.is_exported:
         return
-    key, library = symbol.declaration.key, identity(symbol.file.path)
-    starts: dict[object, set[int]] = {}
-    for file in workspace.files:  # by another path, a file may include something else
-        starts.setdefault(file.id, set()).update(file.uses_of(library, key))
-    skipped = {library, identity(path)}
-    users = [file for file in workspace.distinct_files() if starts[file.id] and file.id not in skipped]
+    skipped, words = {identity(symbol.file.path), identity(path)}, words_elsewhere(symbol, workspace)
+    users = [file for file in workspace.distinct_files() if file.id in words and file.id not in skipped]
     for done, file in enumerate(users):
         workspace.progress(done, len(users))
         source = workspace.source_of(file)
         text = source.text.removeprefix("\ufeff")
-        yield Uses(source, [name_at(text, start, key) for start in sorted(starts[file.id])])
+        names = (
+            (start, symbol.name_in(text[slice(*name_at(text, start, key))])) for start, key in sorted(words[file.id])
+        )
+        yield Uses(source, [Region(start + name.start, start + name.end) for start, name in names])
+
+
+def words_elsewhere(symbol: Symbol, workspace: Workspace) -> dict[FileId, set[tuple[int, str]]]:
+    """Returns the offset and the key of each word that refers to a library's symbol, in each file that has any."""
+    library, keys, words = identity(symbol.file.path), symbol.exported_keys, dict[FileId, set[tuple[int, str]]]()
+    for file in workspace.files:  # by another path, a file may include something else
+        if found := {(start, key) for key in keys for start in file.uses_of(library, key)}:
+            words.setdefault(file.id, set()).update(found)
+    return words

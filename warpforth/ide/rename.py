@@ -1,29 +1,32 @@
-"""Renames a word, a local, a header name or a kernel, unless that would change what anything means."""
+"""Renames a word, a local, a header name, a field or a kernel, unless that would change what anything means."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.declarations import split_tile
+from warpforth.frontend.header.records import why_not_a_part
 from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.project import index
-from warpforth.frontend.project.files import FileId, identity
-from warpforth.frontend.project.workspace import IndexedFile, Workspace
+from warpforth.frontend.project.files import identity
+from warpforth.frontend.project.workspace import Workspace
 from warpforth.frontend.syntax.lexer import tokens_within
 from warpforth.frontend.syntax.local_lists import SPECIFIERS
 from warpforth.frontend.syntax.parser import why_not_a_name
 from warpforth.frontend.syntax.tokens import TokenKind, detached_span
-from warpforth.ide.navigation import Symbol, SymbolKind, name_within, occurrences, symbol_at, symbol_of
+from warpforth.ide import records
+from warpforth.ide.navigation import Symbol, SymbolKind, name_within, occurrences, symbol_at
 from warpforth.ide.parts import Parts
 from warpforth.ide.refactor.comparison import ChangedMeaningError, file_name, line_at
-from warpforth.ide.refactor.referents import Referent, place_of
+from warpforth.ide.refactor.referents import Referent, place_of, referent_of
 from warpforth.ide.refactor.rewrite import Piece, RefusedError, Rewrite, Splice
 from warpforth.ide.refactor.verifier import has_a_file, source_of, verify
+from warpforth.ide.references import words_elsewhere
 from warpforth.text import quoted
+from warpforth.words.records import SEPARATOR, FieldWord
 
 
 class Name(NamedTuple):
@@ -40,7 +43,7 @@ def name_at(parts: Parts, offset: int) -> Name | None:
         return None
     if file.role_of(token) is TokenRole.KERNEL_NAME:
         return Name(file.region(token), None)
-    if (symbol := symbol_of(file, token)) is None:
+    if (symbol := symbol_at(file, offset)) is None:
         return None
     if symbol.file.is_standard:
         raise RefusedError(f"{quoted(symbol.declaration.text)} belongs to the standard library")
@@ -84,6 +87,8 @@ def _why_not(symbol: Symbol | None, name: str) -> str | None:
     is_reserved = name.casefold() in SYNTAX["block"].modifiers or name.casefold().partition("[")[0] in dtypes.ELEMENTS
     if symbol.kind in (SymbolKind.HEADER, SymbolKind.TYPE) and is_reserved:
         return "it has a meaning of its own in the header"
+    if symbol.kind is SymbolKind.FIELD or symbol.declaration.key in symbol.file.header.records:
+        return why_not_a_part(name)
     if symbol.kind is SymbolKind.TYPE and split_tile(tokens[0], ()):
         return "it is spelt as a tile's type"
     return why_not_a_name(name)
@@ -92,27 +97,37 @@ def _why_not(symbol: Symbol | None, name: str) -> str | None:
 def _rewrites(workspace: Workspace, parts: Parts, symbol: Symbol, name: str) -> Iterator[Rewrite]:
     """Yields the edits of the file that declares a symbol, and then those of its includers, which the index finds."""
     declaration, splices = place_of(symbol.file, symbol.declaration), []
+    fields = {each.name.key: each.name for each in records.fields_of(symbol.file) if each.record is symbol.declaration}
+
+    def splice(start: int, word: str, means: Referent | None) -> Splice:
+        """The edit of one word. It starts with the word, since that is where its meaning is verified."""
+        within = symbol.name_in(word)
+        return Splice(Region(start, start + within.end), [Piece(word[: within.start] + name, means)])
+
     # The shared part's names reach every kernel.
     for part in parts if symbol.file.shared is None else [symbol.file]:
         for use in occurrences(part, symbol):
-            suffix = use.token.key[len(symbol.declaration.key) :]
-            splices.append(Splice(use.region, [Piece(name, Referent(declaration, suffix))]))
+            means = Referent(declaration, use.token.key[len(symbol.declaration.key) :])
+            if isinstance(part.meaning_of(use.token), FieldWord):
+                splices.append(splice(part.region(use.token).start, use.token.text, referent_of(part, use.token)))
+            else:
+                splices.append(Splice(use.region, [Piece(name, means)]))
     yield Rewrite(parts.checked.source, splices)
     if not (symbol.is_exported and has_a_file(declaration.path)):
         return
-    library, pieces = identity(declaration.path), [Piece(name, Referent(declaration))]
-    files: dict[FileId, IndexedFile] = {}
-    uses: defaultdict[FileId, set[int]] = defaultdict(set)
-    for file in workspace.files:
-        if file.id != library and (starts := file.uses_of(library, symbol.declaration.key)):
-            files.setdefault(file.id, file)
-            uses[file.id].update(starts)
-    for done, file in enumerate(files.values()):
+    library, words = identity(declaration.path), words_elsewhere(symbol, workspace)
+    files = [file for file in workspace.distinct_files() if file.id in words and file.id != library]
+    for done, file in enumerate(files):
         workspace.progress(done, len(files))
         source = source_of(workspace, file)
         text = source.text.removeprefix("\ufeff")
-        regions = (index.name_at(text, start, symbol.declaration.key) for start in uses[file.id])
-        yield Rewrite(source, (Splice(region, pieces) for region in regions))
+        splices = []
+        for start, key in words[file.id]:
+            # A field's word refers to the field, even where it is the record that is renamed.
+            meant = fields.get(key.partition(SEPARATOR)[2], symbol.declaration)
+            word = text[slice(*index.name_at(text, start, key))]
+            splices.append(splice(start, word, Referent(place_of(symbol.file, meant))))
+        yield Rewrite(source, splices)
 
 
 def _conflict(error: ChangedMeaningError, name: str, *, names_file: bool) -> str:

@@ -32,6 +32,7 @@ from warpforth.words import control
 from warpforth.words.arrays import ArrayWord
 from warpforth.words.block_tiles import DeclaredWord
 from warpforth.words.presence import PresenceFlag
+from warpforth.words.records import SEPARATOR, FieldWord
 from warpforth.words.word import Word
 
 _KEYWORDS = frozenset([*control.WORDS, control.UNROLL])
@@ -51,6 +52,7 @@ class TokenType(IntEnum):
     namespace = 7
     macro = 8
     string = 9
+    property = 10
 
 
 class Modifier(IntFlag):
@@ -102,7 +104,17 @@ def _of_part(file: File, region: Region, unused: set[str]) -> Iterator[SemanticT
                     modifiers |= Modifier.readonly
                 yield SemanticToken(start, end, TokenType.variable, modifiers)
             elif style := _style_in_code(file, token, index):
-                yield SemanticToken(start, end, *style)
+                yield from _of_word(token, start, *style)
+
+
+def _of_word(word: Token, start: int, token_type: TokenType, modifiers: int) -> Iterator[SemanticToken]:
+    """Gives a word its style. A field's word has two parts, of which the first is a type."""
+    end = start + word.end - word.start
+    if token_type is TokenType.property and (dot := word.text.rfind(SEPARATOR)) > 0:
+        yield SemanticToken(start, start + dot, TokenType.type)
+        start += dot + 1
+    if start < end:
+        yield SemanticToken(start, end, token_type, modifiers)
 
 
 def _of_ptx(line: Token, start: int) -> Iterator[SemanticToken]:
@@ -142,6 +154,8 @@ def _style_of(file: File, meaning: Meaning | None) -> _Style | None:
         return TokenType.parameter, 0
     if isinstance(meaning, ArrayWord):
         return _style_of(file, meaning.array)
+    if isinstance(meaning, FieldWord):
+        return TokenType.property, 0
     if isinstance(meaning, DeclaredWord):
         return TokenType.parameter, 0 if isinstance(meaning.declared, BlockRole) else Modifier.shared
     if isinstance(meaning, Word):
@@ -175,7 +189,7 @@ def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[Sema
             token_type, modifiers = style
             if role is TokenRole.NEW_NAME:
                 modifiers |= _declaration(is_unused=word in unused)
-            yield SemanticToken(*file.region(word), token_type, modifiers)
+            yield from _of_word(word, file.region(word).start, token_type, modifiers)
     if rest := file.text[file.region(line.directive.span).end : end].lstrip():
         yield SemanticToken(end - len(rest), end, TokenType.comment)
 
@@ -183,12 +197,14 @@ def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[Sema
 def _style_in_header(file: File, word: Token, role: TokenRole) -> _Style | None:
     if role is TokenRole.KERNEL_NAME:
         return TokenType.namespace, Modifier.declaration
+    if role is TokenRole.FIELD_NAME:
+        return TokenType.property, Modifier.declaration
     if role is TokenRole.OVERRIDDEN:
         return TokenType.variable, Modifier.readonly
     if role in (TokenRole.LIBRARY, TokenRole.STRING):
         return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
     if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
-        role is TokenRole.NEW_NAME and word.key in file.header.types
+        role is TokenRole.NEW_NAME and word.key in file.header.named_types
     ):
         return TokenType.type, 0
     if is_number(word.text):

@@ -10,6 +10,7 @@ from warpforth.frontend.syntax.tokens import Token, TokenKind
 from warpforth.ide.descriptions import Description
 from warpforth.ide.file import File
 from warpforth.ide.hover import describe
+from warpforth.ide.records import is_in_a_fields_type
 from warpforth.words import control
 
 _EXPRESSIONS = (Form.EXPRESSION, Form.CONSTANT_EXPRESSION)  # which may go on after any word
@@ -59,6 +60,9 @@ def _of_directive(file: File, line: Token, offset: int) -> Signature | None:
     if directive.takes(Form.ROLES):  # each is a word of its own
         labels = " ".join(labels).split()
         active = min(passed, len(labels) - 1)
+    if directive.takes(Form.FIELDS):  # a name and a type, over and over
+        labels, first = " ".join(labels).split(), len(syntax.arguments) - 1
+        active = min(passed, first) + (passed >= first and is_in_a_fields_type(file, directive, offset))
     if modifier := next((each for each in reversed(directive.modifiers) if file.region(each).start < offset), None):
         active = labels.index(f"[{modifier.key}]")
     elif syntax.modifiers and passed >= len(syntax.arguments) and not directive.takes(*_EXPRESSIONS):

@@ -1,6 +1,6 @@
 """Finds the constants and records of a file's libraries that its header uses, as to declare an array."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth.dtypes import NAMED, DType
 from warpforth.frontend.header.model import Header
@@ -23,11 +23,17 @@ def undeclared_in(header: Header) -> Iterator[Token]:
                 yield token
 
 
-def mentioned_constants(header: Header, libraries: Sequence[Analysis]) -> tuple[Constant | DType, ...]:
-    """Returns the libraries' constants and records among those words. No constant hides a built-in word here."""
+def mentioned_constants(
+    header: Header, libraries: Sequence[Analysis], defines: Iterable[str] = ()
+) -> tuple[Constant | DType, ...]:
+    """Returns the libraries' constants and records among those words, and the records that a caller's `defines` name.
+
+    In a header, no constant hides a built-in word.
+    """
     tables = name_tables(libraries)
     mentioned = {token.key for token in undeclared_in(header)}
     keys = sorted(mentioned - HIDING_CONSTANTS)
     found = (next((table[key] for table in reversed(tables) if key in table), None) for key in keys)
+    mentioned.update(each.strip().casefold() for each in defines)
     records = {key: record for each in libraries for key, record in each.offered_records.items() if key in mentioned}
     return *(each for each in found if isinstance(each, Constant)), *records.values()

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import PurePath
 
 from warpforth.diagnostics.source import Source
+from warpforth.dtypes import DType
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.summary import UserWord
@@ -24,7 +25,7 @@ from warpforth.words.block_tiles import DeclaredWord
 # The checker cannot see these past another error, so mending that one may uncover them.
 _HIDDEN_BY_OTHER_ERRORS = {
     *("stack-underflow", "unbalanced-branches", "unbalanced-loop", "dynamic-index", "effect-mismatch"),
-    *("tile-mismatch", "unknown-array", *COMPILABLE_ERRORS),
+    *("tile-mismatch", "record-mismatch", "unknown-array", *COMPILABLE_ERRORS),
 } - {"late-redefinition"}
 
 Words = dict[int, tuple[File, Token]]  # by offset
@@ -227,7 +228,7 @@ def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, o
         elif (extent := header.extents.get(directive.key)) and extent.directive is directive:
             yield directive.span, "the launch {} would change", extent.is_fixed
         elif (name := directive.new_name) and header.declarations.get(name.key) is directive:
-            value = _nameless(header.types.get(name.key) or header.scope.get(name.key))
+            value = _nameless(header.named_types.get(name.key) or header.scope.get(name.key))
             yield directive.span, "the declaration {} would change", value
         elif directive.key in ("input", "expect") and directive.arguments:
             param = getattr(header.scope.get(directive.arguments[0].key), "name", "")
@@ -251,7 +252,9 @@ def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, o
 
 def _nameless(declared: object) -> object:
     if isinstance(declared, Array):
-        return declared.dtype, declared.space, tuple(map(_nameless, declared.shape)), declared.contents
+        return _nameless(declared.dtype), declared.space, tuple(map(_nameless, declared.shape)), declared.contents
+    if isinstance(declared, DType) and declared.is_record:
+        return tuple((_nameless(field.dtype), field.shape) for field in declared.fields)
     if isinstance(declared, NamedAddress):
         return _nameless(declared.array), declared.offset
     if isinstance(declared, NamedValue):

@@ -52,6 +52,8 @@ def referent_of(file: File, token: Token) -> Referent | None:
     if (symbol := symbol_of(file, token)) is None:
         return None
     declaration = symbol.declaration
+    if symbol.kind is SymbolKind.FIELD:
+        return Referent(place_of(symbol.file, declaration))
     if declaration is token and symbol.kind is SymbolKind.WORD:
         # A definition that another declaration hides is out of reach, even if nothing in this file calls it.
         declaration = file.analysis.entries.names.get(token.key, token)
