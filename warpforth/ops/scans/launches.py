@@ -3,10 +3,11 @@
 Only the target, the type and the length of a row decide the order of its additions: its batch and its strides do not.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
+from warpforth.ops.common.axis_order import axes_by_stride
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_width
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
@@ -17,6 +18,7 @@ _FAN_OUT = limits.WARP  # of the tree in sum-tree.forth
 # With vector warps.
 _LONGEST_SERIAL_ROW = 32
 _VECTOR_TILE = 16384  # small enough to be in the cache for its second reading
+_GATHERED, _GATHERED_ROWS = 4096, 256  # the elements that a block gathers, and the most rows of a transpose in those
 
 # Without them. A tile has about as many elements as CUB's, and the items are by the size of a sum.
 _LONGEST_ROW_IN_A_BAND = 256
@@ -33,12 +35,26 @@ def scan_rows(plan: PlanBuilder, target: Target, x: ArrayRef, y: ArrayRef) -> No
         longest_short_row, scan_short, scan_long = _LONGEST_SERIAL_ROW, _scan_serial, _scan_vectors
     else:
         longest_short_row, scan_short, scan_long = _LONGEST_ROW_IN_A_BAND, _scan_bands, _scan_tiles
-    is_short = x.shape[-1] <= longest_short_row
-    if not is_short:
-        x = plan.copied(x) if _is_scattered(x) else x
-        y = plan.staged(y) if _is_scattered(y) else y
-    for rows in strided_rows({"X": x, "Y": y}):
-        (scan_short if is_short else scan_long)(plan, target, rows)
+    if x.shape[-1] <= longest_short_row:
+        for rows in _rows(x, y):
+            scan_short(plan, target, rows)
+        return
+    y = plan.staged(y) if _is_scattered(y) else y
+    if has_vector_warps(target) and y.has_unit_stride and not x.has_unit_stride:
+        for rows in _rows(x, y):
+            _gather(plan, rows)
+        x = y
+    for rows in _rows(plan.copied(x) if _is_scattered(x) else x, y):
+        scan_long(plan, target, rows)
+
+
+def _rows(x: ArrayRef, y: ArrayRef) -> Iterator[Rows]:
+    """Both arrays as rows. If `x` lies by columns, those that share its lines of memory come together."""
+    if _lies_by_columns(x):
+        last = len(x.shape) - 1
+        order = [*(axis for axis in axes_by_stride(x) if axis != last), last]
+        x, y = x.transposed(*order), y.transposed(*order)
+    return strided_rows({"X": x, "Y": y})
 
 
 def _lies_by_columns(array: ArrayRef) -> bool:
@@ -62,10 +78,20 @@ def _arithmetic(rows: Rows) -> Defines:
     return {"SUM": str(_sum_type(rows)), "ZERO": "-0.0" if _sum_type(rows).is_float else "0"}
 
 
-def _defines(rows: Rows) -> Defines:
+def _elements(rows: Rows) -> Defines:
     x, y = rows.arrays.values()
     term = {"TERM": "NEGATE"} if x.dtype == dtypes.BOOL else {}  # a true flag is -1
-    return {"T": str(x.dtype), "TY": str(y.dtype), "AXES": rows.axes, **_arithmetic(rows), **term}
+    return {"T": str(x.dtype), "TY": str(y.dtype), "AXES": rows.axes, **term}
+
+
+def _defines(rows: Rows) -> Defines:
+    return {**_elements(rows), **_arithmetic(rows)}
+
+
+def _gather(plan: PlanBuilder, rows: Rows) -> None:
+    neighbours = min(rows.rows, _GATHERED_ROWS) if _lies_by_columns(rows.arrays["X"]) else 1
+    span = min(_GATHERED // neighbours, rows.length)
+    plan.launch("scans/gather-rows", _elements(rows), {**rows.arrays, "BAND": _GATHERED // span, "SPAN": span})
 
 
 def _scan_serial(plan: PlanBuilder, target: Target, rows: Rows) -> None:
@@ -75,8 +101,9 @@ def _scan_serial(plan: PlanBuilder, target: Target, rows: Rows) -> None:
 def _scan_bands(plan: PlanBuilder, target: Target, rows: Rows) -> None:
     items = _BAND_ITEMS[_sum_type(rows).size]
     band = min(items * _THREADS // rows.length, (items + 1) * _THREADS // (rows.length | 1))
-    orders = {f"{name}-BY-COLUMNS": -_lies_by_columns(array) for name, array in rows.arrays.items()}
-    defines = {**_defines(rows), "THREADS": _THREADS, "ITEMS": items, **orders}
+    defines = {**_defines(rows), "THREADS": _THREADS, "ITEMS": items}
+    for name, array in rows.arrays.items():
+        defines |= {f"{name}-BY-COLUMNS": -_lies_by_columns(array), f"{name}-IS-FLAT": -(array.strides is None)}
     plan.launch("scans/scan-bands", defines, {**rows.arrays, "BAND": band - band % _BAND_MULTIPLE})
 
 
@@ -88,7 +115,7 @@ def _scan_tiles(plan: PlanBuilder, target: Target, rows: Rows) -> None:
     size = _sum_type(rows).size
     items, pack = _TILE_ITEMS[size], limits.WIDEST_ACCESS // size
     warps = min(power_of_two(ceil_div(rows.length, items * limits.WARP)), _WARPS)
-    # A row's last chunk is taken an element at a time, so its length matters only if another row follows it.
+    # A row may end within a pack, so its length matters only if another row follows it.
     is_wide = vector_width(rows.length if rows.rows > 1 else pack, *rows.arrays.values()) >= pack
     defines = {"WARPS": _WARPS, "ITEMS": items, "WIDTH": pack if is_wide else 1}
     arguments = {"LOG-WARPS": warps.bit_length() - 1}

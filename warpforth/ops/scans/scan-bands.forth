@@ -11,6 +11,8 @@
 \! const ITEMS 16 -- the most elements that a thread copies
 \! const X-BY-COLUMNS FALSE -- whether the neighbours in memory are in adjacent rows
 \! const Y-BY-COLUMNS FALSE
+\! const X-IS-FLAT FALSE -- whether it is contiguous
+\! const Y-IS-FLAT FALSE
 \! const ROOM ITEMS 1+ THREADS *
 \! param X T[R0,R1,R2,R3,N] strided
 \! param Y TY[R0,R1,R2,R3,N] strided
@@ -37,42 +39,39 @@
 \ A block copies a band of rows to shared memory and back, with its threads in the order of the elements in memory.
 \ In between, each thread scans whole rows. Those are an odd distance apart, and so in different banks.
 
-: top ( -- row )  BID-X BAND * ;
-: height ( -- rows )  R0 R1 * R2 * R3 * top -  BAND MIN >I32 ;
+BID-X BAND * VALUE top
+R0 R1 * R2 * R3 * top -  BAND MIN  $FFFF AND VALUE height
+
 : indices { row column -- i0 i1 i2 i3 column }  top row + R1 R2 R3 AXES ROW-INDICES  column ;
-: staged { row column -- addr }  row N 1 OR * column + STAGE[] ;
+: staged { row column -- addr }  STAGE  row N 1 OR * column + >U32 []+ ;
 
-\ A line is a row or a column of the band, whichever lies together in memory. A thread's items are THREADS apart.
-: line-length { by-columns -- n }  height N by-columns SELECT ;
-: first-item ( by-columns -- place line )  TID-X SWAP line-length /MOD ;
+\ Numbers below 2^15 can be divided by multiplying, so a thread's items share one true division.
+: reciprocal ( divisor -- n )  $7FFFFFFF SWAP / 1+ >U32 ;
+: small-/mod { n divisor -- remainder quotient }  n divisor reciprocal *  31 RSHIFT  n OVER divisor * - >U32  SWAP ;
 
-: next-item { place line by-columns -- place' line' }
-  by-columns line-length { length }
-  THREADS length /MOD { places lines }
-  place places + length >= { wraps }
-  place places +  length wraps AND - >I32  line lines + wraps - >I32
-;
-
-: position { place line by-columns -- row column }  by-columns IF  place line  ELSE  line place  THEN ;
-: has-item? ( item -- flag )  THREADS * TID-X +  height N * < ;
+\ An item's place among the band's elements, in their order in memory.
+: place ( item -- n )  THREADS * TID-X + ;
+: has-item? ( item -- flag )  THREADS *  height N * TID-X - >I32  < ;
+: position { item by-columns -- row column }  item place  by-columns IF  height small-/mod  ELSE  N small-/mod SWAP  THEN ;
 
 : fetch-band ( -- )
-  X-BY-COLUMNS first-item  ITEMS 0 UNROLL DO
-    I has-item? IF  2DUP X-BY-COLUMNS position indices X[]@ TERM  I HELD[]!  THEN
-    X-BY-COLUMNS next-item
-  LOOP  2DROP
-  X-BY-COLUMNS first-item  ITEMS 0 UNROLL DO
-    I has-item? IF  2DUP X-BY-COLUMNS position staged  I HELD[]@ SWAP []!  THEN
-    X-BY-COLUMNS next-item
-  LOOP  2DROP
+  0 0 indices X[]  TID-X []+ { first }
+  ITEMS 0 UNROLL DO
+    I X-BY-COLUMNS position { row column }
+    I has-item? IF  X-IS-FLAT IF  first I THREADS * []+  ELSE  row column indices X[]  THEN  []@ TERM  I HELD[]!  THEN
+  LOOP
+  ITEMS 0 UNROLL DO
+    I X-BY-COLUMNS position staged { slot }
+    I has-item? IF  I HELD[]@ slot []!  THEN
+  LOOP
 ;
 
 : store-band ( -- )
-  Y-BY-COLUMNS first-item  ITEMS 0 UNROLL DO
-    2DUP Y-BY-COLUMNS position { row column }
-    I has-item? IF  row column staged []@  row column indices Y[]!  THEN
-    Y-BY-COLUMNS next-item
-  LOOP  2DROP
+  0 0 indices Y[]  TID-X []+ { first }
+  ITEMS 0 UNROLL DO
+    I Y-BY-COLUMNS position { row column }
+    I has-item? IF  row column staged []@  Y-IS-FLAT IF  first I THREADS * []+  ELSE  row column indices Y[]  THEN  []!  THEN
+  LOOP
 ;
 
 : scan-row { row -- }  ZERO  N 0 +DO  row I staged []@ ANY+  DUP row I staged []!  LOOP  DROP ;

@@ -49,32 +49,28 @@
 : rows ( -- n )  R0 R1 * R2 * R3 * ;
 : indices ( row -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
 : staged ( place -- addr )  WARP-ID SWAP STAGE[] ;
-: item>place { item width -- place }  item 32 *  LANE width * + ;
+: item>place ( item -- place )  32 *  LANE WIDTH * + ;
+: has-item? { item count -- flag }  item 32 *  count LANE 1+ WIDTH * -  <= ;
 
-: fetch-whole { row start -- }
-  ITEMS 0 UNROLL DO  row indices start I WIDTH item>place + X[]  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
-  ITEMS 0 UNROLL DO  I HELD[]  I WIDTH item>place staged  WIDTH []MOVE  WIDTH +LOOP
-;
+\ The end of a row may be too short for a wide access. A lane then takes each of its elements.
+: leftover { count -- place flag }  count WIDTH NEGATE AND  LANE +  DUP count <  WIDTH 1 > AND ;
 
-: fetch-part { row start count -- }
+\ Whatever is staged past the row's end adds only to sums that are never stored.
+: fetch { row start count -- }
   ITEMS 0 UNROLL DO
-    I 1 item>place count < IF  row indices start I 1 item>place + X[]@  ELSE  ZERO  THEN  I HELD[]!
-  LOOP
-  ITEMS 0 UNROLL DO  I HELD[]@  I 1 item>place staged []!  LOOP
-;
-
-: store-whole { row start -- }
-  ITEMS 0 UNROLL DO
-    I WIDTH item>place { place }
-    place staged  row indices start place + Y[]  WIDTH []MOVE
+    I count has-item? IF  row indices start I item>place + X[]  I HELD[]  WIDTH []MOVE  THEN
   WIDTH +LOOP
+  ITEMS 0 UNROLL DO  I HELD[]  I item>place staged  WIDTH []MOVE  WIDTH +LOOP
+  WARP-SYNC
+  count leftover IF  { place }  row indices start place + X[]@  place staged []!  ELSE  DROP  THEN
 ;
 
-: store-part { row start count -- }
+: store { row start count -- }
+  ITEMS 0 UNROLL DO  I item>place staged  I HELD[]  WIDTH []MOVE  WIDTH +LOOP
   ITEMS 0 UNROLL DO
-    I 1 item>place { place }
-    place count < IF  place staged []@  row indices start place + Y[]!  THEN
-  LOOP
+    I count has-item? IF  I HELD[]  row indices start I item>place + Y[]  WIDTH []MOVE  THEN
+  WIDTH +LOOP
+  count leftover IF  { place }  place staged []@  row indices start place + Y[]!  ELSE  DROP  THEN
 ;
 
 : own-run ( -- addr )  LANE ITEMS * staged ;
@@ -117,8 +113,8 @@
 
 own-chunk { row tile chunk }
 tile WARPS * chunk + CHUNK-LENGTH * { start }
-N start -  row rows < AND { count }
-count CHUNK-LENGTH >= IF  row start fetch-whole  ELSE  row start count fetch-part  THEN
+N start -  row rows < AND  0 MAX CHUNK-LENGTH MIN { count }
+row start count fetch
 WARP-SYNC
 earlier-runs
 BARRIER
@@ -131,5 +127,5 @@ THEN { before }
 STORES IF
   before scan-run
   WARP-SYNC
-  count CHUNK-LENGTH >= IF  row start store-whole  ELSE  row start count store-part  THEN
+  row start count store
 THEN
