@@ -66,6 +66,7 @@
 
 : earlier-tiles { tree tile -- sum }
   ZERO  LEVELS 0 DO  tree TILES tile I ZERO  tile I COMPLETES? PUBLISHES AND  PUBLISHES SIBLINGS-SUM  ANY+  LOOP
+  0 SHFL  \ joins the lanes that waited apart, so that the scan runs on whole vectors
 ;
 
 : own-tile ( -- row tile )
