@@ -24,6 +24,7 @@
 \! param N i32
 \! param TILES i32 -- in a row
 \! assert TREES? TILES 1 = OR -- the tiles of a row need a tree
+\! assert TILE-LENGTH RUN-LENGTH MOD 0= -- a tile is made of runs
 \! grid R0 R1 * R2 * R3 * TILES *
 \! block 32 fixed
 \! input R0 1
@@ -39,29 +40,35 @@
 
 : indices ( row -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
 
-: term@ { i0 i1 i2 i3 column -- x }  column N < IF  i0 i1 i2 i3 column X[]@ TERM  ELSE  ZERO  THEN ;
-: sum! { sum i0 i1 i2 i3 column -- }  column N < IF  sum i0 i1 i2 i3 column Y[]!  THEN ;
+\ Only a row's last run needs masks, so the words below are inlined twice, with `is-whole` as a constant.
+: whole? ( start -- flag )  RUN-LENGTH + N <= ;
+: run { start is-whole -- end start }  start RUN-LENGTH +  N  is-whole SELECT  start ;
+: runs { start -- end start }  start TILE-LENGTH + N MIN  start ;
 
-\ The bounds of a loop over the part of the row that has at most `count` elements.
-: columns { start count -- end start }  start count + N MIN  start ;
+: term@ { i0 i1 i2 i3 column is-whole -- x }  column N < is-whole OR IF  i0 i1 i2 i3 column X[]@ TERM  ELSE  ZERO  THEN ;
+: sum! { sum i0 i1 i2 i3 column is-whole -- }  column N < is-whole OR IF  sum i0 i1 i2 i3 column Y[]!  THEN ;
+
+: lane-sums { i0 i1 i2 i3 start is-whole -- sum }
+  ZERO  start is-whole run +DO  i0 i1 i2 i3 I LANE + is-whole term@ ANY+  32 +LOOP
+;
 
 : tile-sum { i0 i1 i2 i3 start -- sum }
-  ZERO  start TILE-LENGTH columns +DO
-    ZERO  I RUN-LENGTH columns +DO  i0 i1 i2 i3 I LANE + term@ ANY+  32 +LOOP  ANY+
-  RUN-LENGTH +LOOP
+  ZERO  start runs +DO  i0 i1 i2 i3 I  I whole? IF  TRUE lane-sums  ELSE  FALSE lane-sums  THEN  ANY+  RUN-LENGTH +LOOP
   WARP-SUM
 ;
 
-: scan-run { before i0 i1 i2 i3 start -- sum }
-  ZERO  start RUN-LENGTH columns +DO  { so-far }
-    i0 i1 i2 i3 I LANE + term@ WARP-SCAN { sums }
-    sums so-far ANY+ before ANY+  i0 i1 i2 i3 I LANE + sum!
+: scan-run { before i0 i1 i2 i3 start is-whole -- sum }
+  ZERO  start is-whole run +DO  { so-far }
+    i0 i1 i2 i3 I LANE + is-whole term@ WARP-SCAN { sums }
+    sums so-far ANY+ before ANY+  i0 i1 i2 i3 I LANE + is-whole sum!
     sums 31 SHFL so-far ANY+
   32 +LOOP
 ;
 
 : scan-tile { before i0 i1 i2 i3 start -- }
-  ZERO  start TILE-LENGTH columns +DO  DUP before ANY+  i0 i1 i2 i3 I scan-run  ANY+  RUN-LENGTH +LOOP  DROP
+  ZERO  start runs +DO
+    DUP before ANY+  i0 i1 i2 i3 I  I whole? IF  TRUE scan-run  ELSE  FALSE scan-run  THEN  ANY+
+    RUN-LENGTH +LOOP  DROP
 ;
 
 : earlier-tiles { tree tile -- sum }
