@@ -14,6 +14,7 @@ from warpforth.ops.pointwise.binary import swiglu_backward
 from warpforth.ops.pytorch import products
 from warpforth.ops.pytorch.saved_call import Derivative, SavedCall
 from warpforth.ops.rotary.rope import rope_backward
+from warpforth.ops.scans.cumsum import cumsum_backward
 from warpforth.runtime.views.view import type_name
 
 _Gradients = dict[str, Any]
@@ -30,6 +31,10 @@ def _swiglu(call: SavedCall, gradient: Any) -> _Gradients:
 
 def _rope(call: SavedCall, gradient: Any) -> _Gradients:
     return {"x": rope_backward(gradient, **call.named("positions", "layout", "theta"))}
+
+
+def _cumsum(call: SavedCall, gradient: Any) -> _Gradients:
+    return {"x": cumsum_backward(gradient, device=call.device)}
 
 
 def _embedding(call: SavedCall, gradient: Any) -> _Gradients:
@@ -92,6 +97,7 @@ DERIVATIVES = {
     "residual_add": Derivative(_residual_add, {"a": (), "b": ()}),
     "swiglu": Derivative(_swiglu, dict.fromkeys(["gate", "up"], ("gate", "up"))),
     "rope": Derivative(_rope, {"x": ("positions",)}),
+    "cumsum": Derivative(_cumsum, {"x": ()}),
     "embedding": Derivative(_embedding, {"table": ("indices",)}),
     "softmax": Derivative(_softmax, {"x": ("result",)}),
     "rmsnorm": Derivative(_rmsnorm, dict.fromkeys(["x", "weight"], ("x", "weight"))),

@@ -1,20 +1,19 @@
 """Running sums along the last axis, and their backward pass."""
 
-import functools
 from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import AT_LEAST_1D, FLOATS, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import AT_LEAST_1D, FLOATS_AND_F64, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.ops.scans.launches import scan_rows
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _PARTS: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _RESULT_TYPES: dict[DType | str, DType | str] = {
-    **{each: each for each in (*FLOATS, dtypes.F64, *_PARTS)},
+    **{each: each for each in (*FLOATS_AND_F64, *_PARTS)},
     **dict.fromkeys([dtypes.BOOL, dtypes.I8, dtypes.I16, dtypes.I32, dtypes.I64], dtypes.I64),
     **dict.fromkeys([dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64], dtypes.U64),
 }
@@ -50,6 +49,10 @@ def plan_cumsum(target: Target, operands: Operands, options: Options, *, is_reve
     return plan.finish()
 
 
+def plan_cumsum_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
+    return plan_cumsum(target, operands, options, is_reversed=True)
+
+
 def _reversed(array: ArrayRef) -> ArrayRef:
     *leading, stride = array.byte_strides
     return array.restrided(array.shape, (*leading, -stride), (array.shape[-1] - 1) * stride)
@@ -62,4 +65,4 @@ def _parts_as_rows(array: ArrayRef) -> ArrayRef:
 
 
 CUMSUM = Op("cumsum", plan_cumsum, ("x",))
-CUMSUM_BACKWARD = Op("cumsum_backward", functools.partial(plan_cumsum, is_reversed=True), ("x",))
+CUMSUM_BACKWARD = Op("cumsum_backward", plan_cumsum_backward, ("x",))

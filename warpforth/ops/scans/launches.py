@@ -101,10 +101,10 @@ def _scan_serial(plan: PlanBuilder, target: Target, rows: Rows) -> None:
 def _scan_bands(plan: PlanBuilder, target: Target, rows: Rows) -> None:
     items = _BAND_ITEMS[_sum_type(rows).size]
     band = min(items * _THREADS // rows.length, (items + 1) * _THREADS // (rows.length | 1))
-    defines = {**_defines(rows), "THREADS": _THREADS, "ITEMS": items}
-    for name, array in rows.arrays.items():
-        defines |= {f"{name}-BY-COLUMNS": -_lies_by_columns(array), f"{name}-IS-FLAT": -(array.strides is None)}
-    plan.launch("scans/scan-bands", defines, {**rows.arrays, "BAND": band - band % _BAND_MULTIPLE})
+    orders = {f"{name}-BY-COLUMNS": -_lies_by_columns(array) for name, array in rows.arrays.items()}
+    flat = {f"FLAT-{name}": array for name, array in rows.arrays.items() if array.strides is None}
+    defines = {**_defines(rows), "THREADS": _THREADS, "ITEMS": items, **orders}
+    plan.launch("scans/scan-bands", defines, {**rows.arrays, **flat, "BAND": band - band % _BAND_MULTIPLE})
 
 
 def _scan_vectors(plan: PlanBuilder, target: Target, rows: Rows) -> None:

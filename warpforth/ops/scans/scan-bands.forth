@@ -11,11 +11,11 @@
 \! const ITEMS 16 -- the most elements that a thread copies
 \! const X-BY-COLUMNS FALSE -- whether the neighbours in memory are in adjacent rows
 \! const Y-BY-COLUMNS FALSE
-\! const X-IS-FLAT FALSE -- whether it is contiguous
-\! const Y-IS-FLAT FALSE
 \! const ROOM ITEMS 1+ THREADS *
 \! param X T[R0,R1,R2,R3,N] strided
 \! param Y TY[R0,R1,R2,R3,N] strided
+\! param FLAT-X T[R0,R1,R2,R3,N] optional -- X again if it is contiguous, and so needs no indices
+\! param FLAT-Y TY[R0,R1,R2,R3,N] optional
 \! param R0 i32
 \! param R1 i32
 \! param R2 i32
@@ -33,6 +33,8 @@
 \! input R3 2
 \! input N 3
 \! input BAND 8
+\! input FLAT-X none
+\! input FLAT-Y none
 \! input X 1 2 3  10 20 30
 \! expect Y 1 3 6  10 30 60
 
@@ -52,25 +54,32 @@ R0 R1 * R2 * R3 * top -  BAND MIN  $FFFF AND VALUE height
 \ An item's place among the band's elements, in their order in memory.
 : place ( item -- n )  THREADS * TID-X + ;
 : has-item? ( item -- flag )  THREADS *  height N * TID-X - >I32  < ;
-: position { item by-columns -- row column }  item place  by-columns IF  height small-/mod  ELSE  N small-/mod SWAP  THEN ;
+: position { item by-columns -- row column }
+  item place  by-columns IF  height small-/mod  ELSE  N small-/mod SWAP  THEN
+;
 
+: flat ( array -- addr )  top N * []+  TID-X []+ ;
+
+\ Each address is found outside its guard, so that the guards become predicates and the accesses overlap.
 : fetch-band ( -- )
-  0 0 indices X[]  TID-X []+ { first }
   ITEMS 0 UNROLL DO
-    I X-BY-COLUMNS position { row column }
-    I has-item? IF  X-IS-FLAT IF  first I THREADS * []+  ELSE  row column indices X[]  THEN  []@ TERM  I HELD[]!  THEN
+    FLAT-X? IF
+      FLAT-X flat I THREADS * []+ { source }  I has-item? IF  source []@ I HELD[]!  THEN
+    ELSE
+      I X-BY-COLUMNS position { row column }  I has-item? IF  row column indices X[]@ I HELD[]!  THEN
+    THEN
   LOOP
-  ITEMS 0 UNROLL DO
-    I X-BY-COLUMNS position staged { slot }
-    I has-item? IF  I HELD[]@ slot []!  THEN
-  LOOP
+  ITEMS 0 UNROLL DO  I X-BY-COLUMNS position staged { slot }  I has-item? IF  I HELD[]@ TERM slot []!  THEN  LOOP
 ;
 
 : store-band ( -- )
-  0 0 indices Y[]  TID-X []+ { first }
   ITEMS 0 UNROLL DO
     I Y-BY-COLUMNS position { row column }
-    I has-item? IF  row column staged []@  Y-IS-FLAT IF  first I THREADS * []+  ELSE  row column indices Y[]  THEN  []!  THEN
+    FLAT-Y? IF
+      FLAT-Y flat I THREADS * []+ { target }  I has-item? IF  row column staged []@ target []!  THEN
+    ELSE
+      I has-item? IF  row column staged []@  row column indices Y[]!  THEN
+    THEN
   LOOP
 ;
 

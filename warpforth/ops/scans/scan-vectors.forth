@@ -45,7 +45,10 @@
 : run { start is-whole -- end start }  start RUN-LENGTH +  N  is-whole SELECT  start ;
 : runs { start -- end start }  start TILE-LENGTH + N MIN  start ;
 
-: term@ { i0 i1 i2 i3 column is-whole -- x }  column N < is-whole OR IF  i0 i1 i2 i3 column X[]@ TERM  ELSE  ZERO  THEN ;
+: term@ { i0 i1 i2 i3 column is-whole -- x }
+  column N < is-whole OR IF  i0 i1 i2 i3 column X[]@ TERM  ELSE  ZERO  THEN
+;
+
 : sum! { sum i0 i1 i2 i3 column is-whole -- }  column N < is-whole OR IF  sum i0 i1 i2 i3 column Y[]!  THEN ;
 
 : lane-sums { i0 i1 i2 i3 start is-whole -- sum }
