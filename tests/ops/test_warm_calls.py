@@ -15,7 +15,8 @@ from warpforth import ops
 
 # The ops whose calls in the table are one launch, with no scratch to allocate and nothing to wait for.
 ONE_LAUNCH = sorted(
-    CALLS.keys() - {"attention", "attention_packed", "batch_norm", "cross_entropy", "matmul", "reduce", "spmv"}
+    CALLS.keys()
+    - {"attention", "attention_packed", "batch_norm", "cross_entropy", "cumsum", "matmul", "reduce", "spmv"}
 )
 
 

@@ -4,8 +4,8 @@ import torch
 
 from warpforth import ops
 
-WITH_BACKWARD = """attention attention_packed cross_entropy embedding layer_norm linear matmul residual_add rmsnorm rope
-softmax swiglu""".split()  # noqa: SIM905
+WITH_BACKWARD = """attention attention_packed cross_entropy cumsum embedding layer_norm linear matmul residual_add
+rmsnorm rope softmax swiglu""".split()  # noqa: SIM905
 NAMES = sorted(set(ops.__all__) - {"sanitized"})
 
 

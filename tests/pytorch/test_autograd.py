@@ -157,7 +157,7 @@ def test_a_gradient_that_is_not_wanted_is_not_computed():
     assert counts[0] < counts[1] < counts[2]
 
 
-@pytest.mark.parametrize("name", sorted(set(WITH_BACKWARD) - {"residual_add"}))
+@pytest.mark.parametrize("name", sorted(set(WITH_BACKWARD) - {"cumsum", "residual_add"}))
 def test_a_change_to_a_saved_tensor_is_noticed(name):
     function, tensors = sample(name, requires_grad=True)
     result = listed(function(*tensors))[0]

@@ -101,7 +101,7 @@ def _scan_serial(plan: PlanBuilder, target: Target, rows: Rows) -> None:
 def _scan_bands(plan: PlanBuilder, target: Target, rows: Rows) -> None:
     items = _BAND_ITEMS[_sum_type(rows).size]
     band = min(items * _THREADS // rows.length, (items + 1) * _THREADS // (rows.length | 1))
-    orders = {f"{name}-BY-COLUMNS": -_lies_by_columns(array) for name, array in rows.arrays.items()}
+    orders = {f"{name}-BY-COLUMNS": -_is_scattered(array) for name, array in rows.arrays.items()}
     flat = {f"FLAT-{name}": array for name, array in rows.arrays.items() if array.strides is None}
     defines = {**_defines(rows), "THREADS": _THREADS, "ITEMS": items, **orders}
     plan.launch("scans/scan-bands", defines, {**rows.arrays, **flat, "BAND": band - band % _BAND_MULTIPLE})

@@ -103,6 +103,7 @@
   ZERO  LEVELS 0 UNROLL DO  I LEVEL-SUMS[]@ ANY+  LOOP
 ;
 
+\ Past the last row a warp moves nothing, but keeps its place at the barriers.
 : own-chunk ( -- row tile chunk )
   TREES? IF
     TICKETS? IF  TICKETS TAKE-TICKET  ELSE  BID-X  THEN  TILES /MOD SWAP  WARP-ID
