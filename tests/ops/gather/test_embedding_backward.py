@@ -38,7 +38,7 @@ def check(device, gradient, indices, rows, dtype=np.float32):
 
 @pytest.mark.sampled(one_in=2)
 def test_an_index_that_repeats_among_others(device):
-    """It takes two passes of the sort, each in two tiles, and two levels of partial sums."""
+    """It takes two passes of the sort, and two levels of partial sums."""
     indices = words(np.random.default_rng(0), 700, 3, 1100)
     indices[1:, 200:] = 699
     check(device, whole_numbers(3, 1100, 4), indices, 700)
@@ -83,6 +83,25 @@ def test_the_variant_for_a_gpu_is_clean():
     options = {"rows": 71, "dtype": "bfloat16", "multiprocessors": 1}
     result, _ = sanitized_as_for_a_gpu(embedding_backward, gradient, indices, **options)
     assert_same_bits(result, reference(gradient, indices, 71).astype(BF16))
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+def test_more_indices_than_one_block_sorts():
+    indices = words(np.random.default_rng(3), 300, 3100)
+    check("cuda", whole_numbers(3100, 4), indices, 300)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("wrong", [-1, 3, 2**32 + 1])
+def test_the_kernels_check_the_indices_too(wrong):
+    """A replay skips the host's check."""
+    gradient, indices = wf.to_device(whole_numbers(3, 4), "cpu"), wf.to_device(np.array([2, 0, 1]), "cpu")
+    with wf.record() as recording:
+        embedding_backward(gradient, indices, rows=3, dtype="float32")
+    indices.copy_from(np.array([2, wrong, 1]))
+    with pytest.raises(wf.KernelFault, match=f"`indices` names a row that the table lacks: {wrong}"):
+        recording.replay()
 
 
 def test_a_broadcast_gradient_is_not_copied():

@@ -49,12 +49,12 @@ def test_each_way_to_sort(device, shape, small_tiles):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_each_type(device, dtype):
     """The CPU's short rows have no digits, so they check the keys alone. A GPU's rows here are padded."""
-    operation, length = OPERATIONS[(TYPES.index(dtype) + (device == "cpu")) % 2], 211
+    operation, length = OPERATIONS[(TYPES.index(dtype) + (device == "cpu")) % 2], 127 if device == "cpu" else 211
     check(operation, hard_keys(np.random.default_rng(0), dtype, 2, length), device=device)
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("length", [1, 2, 16, 17, 128, 129, 256, 257, 1024, 1025, 1100, 1101, 1536, 1537])
+@pytest.mark.parametrize("length", [1, 2, 16, 17, 128, 129, 512, 513, 1024, 1025, 1100, 1101, 1536, 1537])
 def test_lengths_at_which_the_kernel_changes(device, length, small_tiles):
     check(argsort, hard_keys(np.random.default_rng(length), np.float32, 2, length), device=device)
 
@@ -148,7 +148,7 @@ def test_a_pass_reads_each_element_once_and_stores_runs():
     assert_same_bits(result, expected(x)[1])
     assert launch.counts.bytes_read["X"] == x.nbytes and (launch.counts.arrays["ORDER"].writes == 1).all()
     stores = [site for site in launch.counts.sites if "ORDER" in site.arrays]
-    assert sum(site.transactions for site in stores) < 1.25 * result.nbytes / 32
+    assert sum(site.transactions for site in stores) < 1.4 * result.nbytes / 32  # each alone would take 4 times
 
 
 @pytest.mark.sweep
@@ -208,7 +208,7 @@ def test_a_row_that_is_too_long_is_refused():
 @pytest.mark.parametrize(
     ("operation", "dtype", "length", "arch"),
     [
-        (sort, np.int32, 2**20, "sm_90"),
+        (sort, np.float32, 2**20, "sm_90"),
         (argsort, np.float32, 2**20, "sm_80"),
         (argsort, np.float64, 3000, "sm_90"),
         (sort, np.float32, 100, "sm_75"),

@@ -54,7 +54,7 @@
   DIGIT-COUNT DIGIT-START DROP
   ITEMS 0 UNROLL DO
     I rounds < IF
-      I shift digit WARP-START  I RANKS[]@ + { slot }
+      I RANKS[]@ RANK>SLOT { slot }
       I HELD[]@ slot STAGED[]!
       ORDER? IF  I HELD-POSITIONS[]@ slot STAGED-POSITIONS[]!  THEN
     THEN

@@ -78,13 +78,14 @@
 
 : stage-elements ( -- )
   ITEMS 0 UNROLL DO
-    I ROUNDS < IF  I HELD[]@ digit WARP-START I SLOTS[] +!  I HELD[]@  I SLOTS[]@ STAGED[]!  THEN
+    I ROUNDS < IF  I SLOTS[]@ RANK>SLOT I SLOTS[]!  I HELD[]@  I SLOTS[]@ STAGED[]!  THEN
   LOOP
 ;
 
+\ With `length` as the bound, ptxas would keep the elements' tests until here, each in a register.
 : load-positions ( -- )
   POSITIONS? IF
-    row first POSITIONS[]  length ROUNDS  HELD-POSITIONS 0 ITEMS ROUNDS@
+    row first POSITIONS[]  N first -  ROUNDS  HELD-POSITIONS 0 ITEMS ROUNDS@
   ELSE
     ITEMS 0 UNROLL DO  first ROUNDS FIRST-INDEX + I 32 * +  I HELD-POSITIONS[]!  LOOP
   THEN

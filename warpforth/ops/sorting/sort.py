@@ -17,9 +17,6 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _TYPES = (dtypes.BOOL, *INTEGERS, dtypes.U64, *FLOATS, dtypes.F64)
-# For short-rows.forth, whose work for an element grows with its row: the lanes for a row, and the longest such row.
-_SHORT_ROWS = ((4, 16), (32, 128))
-_SHORT_ROWS_FOR_VECTOR_WARPS = ((8, 16), (32, 256))
 
 
 def sort(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -74,12 +71,22 @@ def add_sort(
 
 
 def _add_launches(plan: PlanBuilder, target: Target, problem: SortProblem) -> None:
-    for lanes, longest in _SHORT_ROWS_FOR_VECTOR_WARPS if has_vector_warps(target) else _SHORT_ROWS:
+    for lanes, longest in _short_rows(target, problem.x.itemsize):
         if problem.rows.length <= longest:
             layout = {"GROUP-SIZE": lanes, "GROUPS": groups_in_block(lanes), "LONGEST": longest}
             plan.launch("sorting/short-rows", {**problem.defines, **layout}, problem.rows.arrays)
             return
     (add_cached_sort if has_vector_warps(target) else add_tiled_sort)(plan, target, problem)
+
+
+def _short_rows(target: Target, itemsize: int) -> list[tuple[int, int]]:
+    """The layouts of short-rows.forth: the lanes for a row, and the longest row that it sorts sooner than a radix sort.
+
+    Its work for an element grows with the row, and a radix sort's with the width of the keys.
+    """
+    if has_vector_warps(target):
+        return [(8, 16), (limits.WARP, 128 * min(itemsize, 4))]
+    return [(4, 16), (limits.WARP, 128)]
 
 
 SORT = Op("sort", plan_sort, ("x",))

@@ -1,5 +1,5 @@
 \ Orders a block's tile of keys by one digit, stably. Each warp holds a section of the tile, 32 adjacent keys in each
-\ of its rounds. A key's slot is the `WARP-START` of its digit, plus its `RANK-IN-WARP`.
+\ of its rounds. Once all have their `RANK-IN-WARP`, and `DIGIT-START` has run, `RANK>SLOT` says where each goes.
 \! include block
 \! const THREADS 256 -- at least one for each digit
 \! const WIDTH 32 -- of a key, in bits
@@ -37,12 +37,12 @@
 \ The lanes with the same digit. `MATCH-ANY` takes longer the more digits there are, and these votes do not.
 : peers { digit -- lanes }  $FFFFFFFF  DIGIT-BITS 0 UNROLL DO  digit 1 I LSHIFT agreeing AND  LOOP ;
 
-\ How many of the warp's keys so far have this digit. Call it for each round in turn.
+\ How many of the warp's keys so far have this digit, packed with the digit to save a register. Call it for each round.
 : RANK-IN-WARP { digit -- rank }
   digit peers  WARP-ID digit COUNTS[] { lanes counter }
   lanes  1 LANE LSHIFT 1- AND POPCOUNT  counter []@ + { rank }  WARP-SYNC
   lanes LANE RSHIFT 1 = IF  rank 1+ counter []!  THEN  WARP-SYNC
-  rank
+  rank DIGIT-BITS LSHIFT digit OR
 ;
 
 \ How many of the tile's keys have the thread's digit, once every warp has ranked its own.
@@ -51,7 +51,7 @@
   0  HAS-DIGIT IF  WARPS 0 UNROLL DO  I TID-X COUNTS[]@ +  LOOP  THEN
 ;
 
-\ The slot of the first key with the thread's digit. After this, `WARP-START` is known.
+\ The slot of the first key with the thread's digit.
 : DIGIT-START { count -- slot }
   count BLOCK-SCAN count - >I32 { start }
   HAS-DIGIT IF  start  WARPS 0 UNROLL DO  I TID-X COUNTS[]@  OVER I TID-X COUNTS[]!  +  LOOP DROP  THEN
@@ -59,4 +59,4 @@
   start
 ;
 
-: WARP-START ( digit -- slot )  WARP-ID SWAP COUNTS[]@ ;
+: RANK>SLOT { rank -- slot }  WARP-ID rank DIGITS 1- AND COUNTS[]@  rank DIGIT-BITS RSHIFT + ;

@@ -11,7 +11,7 @@ DIGIT_BITS = 8  # as tile-ranks.forth has it
 _DIGITS = 2**DIGIT_BITS
 SMALL_TILE = 256, 4  # threads, and items for each
 THREADS, MOST_ITEMS = 384, 18
-_BYTES_FOR_A_THREAD = 96  # of its items in shared memory, so that two blocks fit in 99 KiB
+_REGISTERS_FOR_ITEMS = 24  # in a thread. Three blocks then fit in the registers, and two in 99 KiB of shared memory
 _FEWEST_ROUNDS = 4
 _HISTOGRAM_SPAN = 2048
 _HISTOGRAM_WAVES = 4
@@ -19,15 +19,21 @@ _HISTOGRAM_WAVES = 4
 
 def add_tiled_sort(plan: PlanBuilder, target: Target, problem: SortProblem) -> None:
     length = problem.rows.length
-    items = min(_BYTES_FOR_A_THREAD // (problem.x.itemsize + 4 * problem.has_positions), MOST_ITEMS)
+    registers = ceil_div(problem.x.itemsize, 4) + problem.has_positions
+    items = min(_REGISTERS_FOR_ITEMS // registers, MOST_ITEMS)
     threads, items = SMALL_TILE if length <= SMALL_TILE[0] * SMALL_TILE[1] else (THREADS, items)
     defines = {**_common_defines(problem), "GREATEST": problem.order.greatest, "THREADS": threads, "ITEMS": items}
     if length <= threads * items:
         plan.launch("sorting/block-rows", defines, {**problem.rows.arrays, "KEY-BITS": problem.order.bits})
     else:
-        # Tiles are smaller if that gives more multiprocessors one.
-        rounds = ceil_div(problem.x.length, threads * blocks_per_wave(target))
-        _add_passes(plan, target, problem, defines, min(max(rounds, _FEWEST_ROUNDS), items))
+        _add_passes(plan, target, problem, defines, _rounds(target, problem, items))
+
+
+def _rounds(target: Target, problem: SortProblem, items: int) -> int:
+    """How many of its items a thread uses: fewer if that gives more multiprocessors a tile, or evens out a row's."""
+    most = min(max(ceil_div(problem.x.length, THREADS * blocks_per_wave(target)), _FEWEST_ROUNDS), items)
+    tiles = ceil_div(problem.rows.length, THREADS * most)
+    return ceil_div(problem.rows.length, THREADS * tiles)
 
 
 def _common_defines(problem: SortProblem) -> Defines:
