@@ -16,6 +16,7 @@ import pytest
 import warpforth as wf
 from tests.conftest import asks_for
 from tests.project.installing import MACOS, Environment, call, commit_a_copy, dependencies, oldest, source_files
+from tests.support import ROOT
 
 pytestmark = pytest.mark.install
 
@@ -37,6 +38,21 @@ np.testing.assert_allclose(wf.ops.matmul(a, b), a.astype(float) @ b.astype(float
 q, k, v = np.random.default_rng(2).standard_normal((3, 1, 1, 64, 64)).astype(np.float16)
 weights = np.exp(q.astype(float) @ k.astype(float).mT / 8)
 np.testing.assert_allclose(wf.ops.attention(q, k, v), weights / weights.sum(-1, keepdims=True) @ v, atol=5e-3)
+"""
+HATCHLING_HOOK = """
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+[tool.hatch.build]
+dev-mode-exact = true
+"""
+SETUPTOOLS = """
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+[tool.setuptools]
+packages = ["flowkit"]
+package-data = { flowkit = ["*.forth"] }
 """
 BOUNDED = "\\! kernel bounded\n\\! param X i64[1024]\n\\! block 1024 fixed\n1 TID-X X[]!\n"
 
@@ -158,6 +174,48 @@ async def test_the_server_links_to_the_installed_manual_and_runs_a_kernel(instal
     assert page.is_relative_to(installed.folder.resolve())
     assert f"\n### {link.fragment}\n" in page.read_text("utf-8")
     assert (link.fragment, result["ok"]) == ("stack-underflow", True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        pytest.param(None, [], id="wheel"),
+        pytest.param(None, ["--editable"], id="hatchling's path"),
+        pytest.param(HATCHLING_HOOK, ["--editable"], id="hatchling's hook"),
+        pytest.param(SETUPTOOLS, [], id="setuptools' wheel"),
+        pytest.param(SETUPTOOLS, ["--editable"], id="setuptools' hook"),
+    ],
+)
+async def test_a_kernel_includes_the_library_of_another_package(from_the_wheel, tmp_path, monkeypatch, settings, flags):
+    from tests.server.editor import Editor
+
+    environment, package = from_the_wheel, shutil.copytree(ROOT / "examples/flowkit", tmp_path / "package")
+    (package / "flowkit/__init__.py").write_text("raise SystemExit('the package was imported')")
+    if settings:
+        (package / "pyproject.toml").write_text(f'[project]\nname = "flowkit"\nversion = "1.0"\n{settings}')
+    kernel = Path(shutil.copy(package / "lorenz.forth", environment.folder))
+    environment.pip("uninstall", "--yes", "flowkit")
+    assert "no package `flowkit` is installed" in environment.run("warpforth check lorenz.forth", status=1)
+
+    monkeypatch.chdir(environment.folder)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    python = sys.executable
+    monkeypatch.setattr(sys, "executable", str(environment.programs / "python"))
+    async with Editor.start(root_uri=environment.folder.as_uri()) as editor:
+        monkeypatch.setattr(sys, "executable", python)
+        buffer = await editor.open(kernel.read_text("utf-8"), kernel.as_uri())
+        assert {each.code for each in buffer.diagnostics} == {"bad-header"}
+        environment.install(*flags, package)  # while the server runs
+        definition = Path(url2pathname(urlsplit((await buffer.ask("definition", "STEPS |RK4")).uri).path))
+        packages = (await buffer.ask("completion", '"|flowkit/vec3')).items
+        files = (await buffer.ask("completion", '"flowkit/|vec3')).items
+        assert "installed package" in await buffer.refused("rename", "STEPS |RK4", new_name="SOLVE")
+        assert (await buffer.run(device="cpu"))["expect"]["passed"]
+    assert definition.is_relative_to((package if flags else environment.folder / "venv").resolve())
+    assert definition.name == "rk4.forth"
+    assert {each.label for each in packages if each.detail} == {'"flowkit/', '"warpforth/'}
+    assert [each.label for each in files] == ['"flowkit/rk4.forth"', '"flowkit/vec3.forth"']
+    assert "expect: passed" in environment.run("warpforth run lorenz.forth")
 
 
 @pytest.mark.standin

@@ -45,6 +45,7 @@ class Included:
     problems: list[Problem] = field(default_factory=list)
     lines: dict[Analysis, Directive] = field(default_factory=dict)  # the first that includes each library
     hooks: list[HookOverride] = field(default_factory=list)
+    spellings: dict[str, str] = field(default_factory=dict)  # the first path with overrides, for each real path
 
 
 class Libraries:
@@ -108,6 +109,8 @@ class Libraries:
         source = result.reads[request] = self._answer(request)
         if not include.directive.overrides:
             return self._library(include, source, header.precision, Configuration())
+        # The path is part of the name of a hook's code, which must be the same by every spelling.
+        include = include._replace(target=result.spellings.setdefault(source.name, include.target))
         declared = self._checker.overridable_in(source)
         configuration = configure(include, header, declared, replacements)
         with_defaults = self._library(include, source, header.precision, configuration._replace(hooks=()))
@@ -168,16 +171,22 @@ def conflict_among(included: Included, libraries: list[Analysis], source: Source
         lines = sorted(filter(None, map(included.lines.get, leading)), key=lambda line: line.span.start)
         message = f"{quoted(PurePath(first.origin).name)} is included twice, with different overrides"
         labels = [Label(line.span, "it is included here too") for line in lines[:-1]]
-        return lines[-1].error(message, *labels, help=f"{shown[0]}, and {shown[1]}: make them the same").problem
+        advice = "make them the same"
+        if shown[0][1] == shown[1][1]:
+            advice = "each means its own file's or kernel's names by that, so keep one of the lines"
+        gives = ", and ".join(f"{name} gives {overrides}" for name, overrides in shown)
+        return lines[-1].error(message, *labels, help=f"{gives}: {advice}").problem
     return None
 
 
-def _overriding_line(library: Analysis, included: Included, libraries: list[Analysis], source: Source) -> str:
+def _overriding_line(
+    library: Analysis, included: Included, libraries: list[Analysis], source: Source
+) -> tuple[str, str]:
     """Says which file includes a library in its configuration, and with what overrides."""
     owners = [(source, included.lines), *((each.source, each.include_lines) for each in libraries)]
     name, line = next((each.name, lines[library]) for each, lines in owners if library in lines)
     overrides = " ".join(each.text for each in line.overrides)
-    return f"{quoted(PurePath(name).name)} gives {quoted(overrides, 200) if overrides else 'none'}"
+    return quoted(PurePath(name).name), quoted(overrides, 200) if overrides else "none"
 
 
 def _origin_of_worst_problem(library: Analysis) -> Analysis | None:
