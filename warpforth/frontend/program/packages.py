@@ -9,7 +9,7 @@ import os
 import re
 import site
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib.machinery import PathFinder
@@ -72,17 +72,18 @@ class Packages:
         """Returns the folder of a package or of a folder in one. A namespace package may have several."""
         if not name:
             return self.roots
-        if len(name) == 1 and (found := _first_regular([*_imported(name[0]), *_inside(_import_path(), name[0])])):
-            return found  # without reading the editable installs, which come later
-        return self.folders_among(self.folders_of(name[:-1]), name)
+        if len(name) > 1:
+            return self.folders_among(self.folders_of(name[:-1]), name)
+        imported = _imported(name[0])
+        # Most packages are found without reading the editable installs, which come later.
+        found = _first_regular([*imported, *_inside(_import_path(), name[0])])
+        return found or list(dict.fromkeys([*imported, *self.folders_among(self.roots, name)])) or _from_hooks(name[0])
 
     def folders_among(self, parents: Iterable[str], name: Name) -> list[str]:
         """Does the same, given the folders of the package above."""
         folders = list(_inside(parents, name[-1]))
         folders += filter(os.path.isdir, [self.redirected.get(name, "")])
-        if not folders and len(name) == 1:
-            folders += _from_import_hooks(name[0])
-        return _first_regular(folders) or list(dict.fromkeys(folders))
+        return _first_regular(folders) or folders
 
     def has(self, name: Name) -> bool:
         return bool(self.folders_of(name) or self.redirected_in(name))
@@ -122,15 +123,17 @@ def _first_regular(folders: Iterable[str]) -> list[str]:
     return next(([each] for each in folders if os.path.isfile(f"{each}/__init__.py")), [])  # noqa: PTH113
 
 
-def _imported(name: str) -> Sequence[str]:
+def _imported(name: str) -> list[str]:
     """Returns the folders of a package that the program has imported, whose Forth must go with its Python."""
     module = sys.modules.get(name)
     # Asking a lazy module for any attribute would run it.
     path = object.__getattribute__(module, "__dict__").get("__path__") if issubclass(type(module), ModuleType) else None
-    return path if isinstance(path, list) else ()
+    with suppress(TypeError):
+        return list(filter(os.path.isdir, path or ()))
+    return []
 
 
-def _from_import_hooks(name: str) -> list[str]:
+def _from_hooks(name: str) -> list[str]:
     """Asks the finders that other build tools add to Python."""
     # Setuptools' finder imports `distutils` when it is asked for it.
     for finder in (each for each in sys.meta_path if each is not PathFinder and name != "distutils"):

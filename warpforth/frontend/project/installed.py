@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 
+from warpforth.cancellation import checkpoint
 from warpforth.diagnostics.source_files import SUFFIXES
 from warpforth.frontend.program.include_names import entries_in, entries_of
 from warpforth.frontend.program.packages import Name, Packages, names_in
@@ -50,6 +51,7 @@ def _sources_in(packages: Packages, top: Name) -> Iterator[str]:
     for _ in range(_MOST_FOLDERS):
         if not pending:
             return
+        checkpoint()
         name, folders = pending.popleft()
         for entry in entries_in(packages, name, folders):
             if not entry.endswith("/"):
