@@ -57,6 +57,7 @@ AT_A_POSITION = {
 }
 OVER_A_RANGE = {"inlayHint": {}, "codeAction": {"context": types.CodeActionContext([])}, "semanticTokens/range": {}}
 ON_THE_WHOLE = {
+    "documentLink": {},
     "documentSymbol": {},
     "foldingRange": {},
     "semanticTokens/full": {},
