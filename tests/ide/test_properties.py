@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from tests.frontend.support import TOKENS
+from tests.ide.test_records import TEXT as WITH_RECORDS
 from tests.support import BLOCK_TILED, EXAMPLES
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.program.checker import analyse, check_file
@@ -35,6 +36,10 @@ def the_block_tiled_kernel(rng):
     return BLOCK_TILED.split("\n")
 
 
+def a_kernel_with_records(rng):
+    return WITH_RECORDS.split("\n")
+
+
 def damaged(lines, rng):
     """The checked lines, and a place near the damage."""
     text = rng.choice(["\n", "\r\n", "\r"]).join(lines)
@@ -50,7 +55,8 @@ def are_apart(regions):
 
 
 @pytest.mark.parametrize(
-    ("choose", "seed"), [*((some_lines_of_an_example, seed) for seed in range(3)), (the_block_tiled_kernel, 0)]
+    ("choose", "seed"),
+    [*((some_lines_of_an_example, seed) for seed in range(3)), (the_block_tiled_kernel, 0), (a_kernel_with_records, 0)],
 )
 def test_edits_and_colours_never_overlap_and_ranges_hold_what_they_must(choose, seed):
     rng = random.Random(seed)

@@ -18,7 +18,14 @@ from warpforth.frontend.project.project import Project
 from warpforth.frontend.summary import SHARED
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.ide import tile_types
-from warpforth.ide.candidates import Candidate, CandidateKind, Completions, declared_candidate, flag_candidate
+from warpforth.ide.candidates import (
+    Candidate,
+    CandidateKind,
+    Completions,
+    declared_candidate,
+    flag_candidate,
+    record_candidates,
+)
 from warpforth.ide.descriptions import (
     Description,
     describe_element_type,
@@ -28,6 +35,7 @@ from warpforth.ide.descriptions import (
 )
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, standard_library
+from warpforth.ide.records import is_in_a_fields_type
 from warpforth.ir.block_tiles import PANEL_TYPES
 from warpforth.ir.types import Array, Scalar, Space, optional_param_in
 from warpforth.words import VOCABULARY
@@ -53,6 +61,8 @@ def complete_directive(
         return Completions(replaced, [])
     if argument.form is Form.LIBRARY:
         return _includes(file, directive, replaced, position, project or Project(has_current_folder=False))
+    if argument.form is Form.FIELDS:
+        return _in_fields(file, directive, argument, replaced)
     is_first_word = position <= len(syntax.arguments)
     is_receiver = argument.form is Form.ROLES and position == len(syntax.arguments) + 1
     goes_on = is_receiver or argument.form in _EXPRESSIONS
@@ -68,6 +78,17 @@ def complete_directive(
         written = {each.key for each in directive.modifiers if not file.holds(each, cursor)}
         candidates += [Candidate(each, CandidateKind.KEYWORD) for each in syntax.modifiers if each not in written]
     return Completions(replaced, candidates)
+
+
+def _in_fields(file: File, directive: Directive, argument: Argument, replaced: Region) -> Completions | None:
+    if not is_in_a_fields_type(file, directive, replaced.end):
+        return Completions(replaced, [])
+    if match := _DIMENSION_SO_FAR.search(file.text, file.region(directive.rest).start, replaced.end):
+        words = _computing_words(directive) if (match["before"] or "").strip() else ()
+        return Completions(Region(*match.span("word")), [*_dimensions(file, directive), *words])
+    return (
+        None if "]" in file.text[slice(*replaced)] else Completions(replaced, list(_types(file, directive, argument)))
+    )
 
 
 def _keywords(file: File, prefix: str) -> Iterator[Candidate]:
@@ -99,13 +120,14 @@ def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterat
 
 
 def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:
-    """Yields the `type`s and, unless the argument lists those that it takes, the built-in types."""
+    """Yields the `type`s and, unless the argument lists those that it takes, the records and the built-in types."""
     named = (key for key in file.header.types if file.header.declarations[key] is not directive)
     elements = () if argument.keywords else (dtypes.NAMED if directive.key == "type" else dtypes.ELEMENTS).items()
     built_in = (Candidate(name, CandidateKind.TYPE, describe_element_type(dtype)) for name, dtype in elements)
+    records = () if argument.keywords else record_candidates(file)
     all_names = tile_types.all_names(file.header) if directive.space is Space.PRIVATE else ()
     tiles = (Candidate(name, CandidateKind.TYPE, describe_tile(tile)) for name, tile in all_names)
-    for candidate in (*(declared_candidate(file, key) for key in named), *built_in, *tiles):
+    for candidate in (*(declared_candidate(file, key) for key in named), *records, *built_in, *tiles):
         yield candidate
         if argument.form is Form.TYPE:
             yield _with_dimensions(candidate, "N")

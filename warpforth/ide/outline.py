@@ -12,7 +12,7 @@ from warpforth.frontend.header.syntax import Form
 from warpforth.frontend.project.index import Declaration
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Token, TokenKind
-from warpforth.ide import block_tiles
+from warpforth.ide import block_tiles, records
 from warpforth.ide.file import File
 from warpforth.ide.header_lines import HeaderLine
 from warpforth.ide.parts import Parts
@@ -31,6 +31,8 @@ class ItemKind(StrEnum):
     CONSTANT = "constant"
     VARIABLE = "variable"
     TYPE = "type"
+    RECORD = "record"
+    FIELD = "field"
     WORD = "word"
     LOCAL = "local"
     ROLE = "role"
@@ -123,6 +125,8 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
     if directive.takes(Form.CONSTANT_NAME):
         constant = file.header.constants.get(name.key)
         return OutlineItem(name, ItemKind.CONSTANT, whole, f"const {constant.text}" if constant else "const")
+    if directive.takes(Form.RECORD_NAME):
+        return _record(file, name, whole)
     if directive.takes(Form.BLOCK_TILE_NAME):
         word = file.header.scope.get(name.key)
         summary = block_tiles.summary(word.declared) if isinstance(word, DeclaredWord) else ""
@@ -130,6 +134,17 @@ def _declared(file: File, line: HeaderLine) -> OutlineItem | None:
     detail = f"{directive.key} {''.join(token.text for token in directive.arguments[1:])}"
     kind = ItemKind.SCALAR if directive.key == "param" and "[" not in detail else ItemKind.ARRAY
     return OutlineItem(name, ItemKind.TYPE if directive.takes(Form.TYPE_NAME) else kind, whole, detail)
+
+
+def _record(file: File, name: Token, line: Region) -> OutlineItem:
+    record, fields = file.header.records.get(name.key), []
+    for each in (each for each in records.fields_of(file) if each.record is name):
+        detail = member.field.written_type if (member := records.member_of(file, each)) else ""
+        fields.append(OutlineItem(each.name, ItemKind.FIELD, file.region(each.name.to(each.last)), detail))
+    whole = Region(line.start, max([line.end, *(each.whole.end for each in fields)]))
+    return OutlineItem(
+        name, ItemKind.RECORD, whole, f"record, {count(record.size, 'byte')}" if record else "record", fields
+    )
 
 
 def _locals(file: File, unit: CheckedUnit) -> list[OutlineItem]:

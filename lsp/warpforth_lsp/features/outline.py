@@ -24,6 +24,8 @@ _KINDS = {
     ItemKind.VARIABLE: types.SymbolKind.Variable,
     ItemKind.CONSTANT: types.SymbolKind.Constant,
     ItemKind.TYPE: types.SymbolKind.TypeParameter,
+    ItemKind.RECORD: types.SymbolKind.Struct,
+    ItemKind.FIELD: types.SymbolKind.Field,
     ItemKind.WORD: types.SymbolKind.Function,
     ItemKind.LOCAL: types.SymbolKind.Variable,
     ItemKind.ROLE: types.SymbolKind.Class,

@@ -154,7 +154,13 @@ class _FileChecker:
     def add_library(self, precision: Precision, configuration: Configuration) -> Analysis:
         """Checks the whole file as one that another includes."""
         section, name = self.result.layout.sections[0], self.result.source.name
-        context = FileContext(dict(configuration.defines), name, precision, replaced=configuration.hooks)
+        context = FileContext(
+            dict(configuration.defines),
+            name,
+            precision,
+            replaced=configuration.hooks,
+            given_records=configuration.records,
+        )
         library = self._check_part(name, section, self._header(section, context), name, {})
         self.result.programs.append(library)
         return library
@@ -207,11 +213,15 @@ class _FileChecker:
         """Reads a header with its libraries' constants. That takes rounds, since its overrides may change them."""
         header = self._read_header(section, context)
         for _ in range(min(len(header.includes), limits.INCLUDE_DEPTH) + bool(context.shared)):
-            if not header.problems and not any(each.directive.overrides for each in header.includes):
+            if not (header.problems or header.bad_defines) and not any(
+                each.directive.overrides for each in header.includes
+            ):
                 break
             owners = filter(None, (context.shared, header))
             direct = [each for owner in owners for each in self._check.libraries.peek(self._includer, owner)]
-            if (constants := mentioned_constants(header, includes.by_priority(direct))) == context.included:
+            if (
+                constants := mentioned_constants(header, includes.by_priority(direct), context.defines.values())
+            ) == context.included:
                 break
             header = self._read_header(section, context := context._replace(included=constants))
         return header

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from warpforth.dtypes import DType
 from warpforth.frontend.header.declarations import AlreadyReportedError
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.include_overrides import Override
@@ -20,6 +21,7 @@ class Configuration(NamedTuple):
 
     defines: tuple[tuple[str, str], ...] = ()  # as a caller's are, for constants and types
     hooks: tuple[tuple[str, UserWord], ...] = ()  # the includer's code for each
+    records: tuple[DType, ...] = ()  # those that `defines` name
 
 
 class HookOverride(NamedTuple):
@@ -53,15 +55,17 @@ def configure(
             defines[name.key] = " ".join(_as_literal(token, header) for token in override.code)
         elif word := replacements.get(word_name(include, override)):
             hooks[name.key] = word
-    return Configuration(tuple(sorted(defines.items())), tuple(sorted(hooks.items())))
+    types = (header.named_types.get(token.key) for each in include.directive.overrides for token in each.code)
+    records = sorted({each for each in types if each and each.is_record})
+    return Configuration(tuple(sorted(defines.items())), tuple(sorted(hooks.items())), tuple(records))
 
 
 def _as_literal(token: Token, header: Header) -> str:
     """Replaces one of the includer's constants or types by its value, since the library cannot see the name."""
     binding = header.scope.get(token.key)
-    if binding is Placeholder.VALUE or not header.types.get(token.key, True):
+    if binding is Placeholder.VALUE or not header.named_types.get(token.key, True):
         raise AlreadyReportedError
-    if dtype := header.types.get(token.key):
+    if dtype := header.named_types.get(token.key):
         return dtype.name
     if binding is not None and not isinstance(binding, Constant):
         note = "a library's `const` or `type` takes numbers, constants, types and built-in words that only compute"

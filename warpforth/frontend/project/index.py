@@ -9,7 +9,7 @@ from warpforth.diagnostics.source import Region
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
 from warpforth.frontend.program import constants, sections
-from warpforth.frontend.program.dictionary import array_words, names_in
+from warpforth.frontend.program.dictionary import array_words, field_words, names_in
 from warpforth.frontend.program.included_constants import undeclared_in
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.literals import is_number
@@ -57,7 +57,7 @@ class FileIndex(NamedTuple):
     has_shared_part: bool  # which is then the first
     has_kernel: bool
     exports: frozenset[str]  # the keys that a library gives its includers
-    constants: frozenset[str]  # those of a library's `const`s, which they get if nothing else has the name
+    constants: frozenset[str]  # of its `const`s, records and fields' words, which they get if nothing else has the name
 
 
 def name_at(text: str, start: int, key: str) -> Region:
@@ -80,13 +80,15 @@ def index_of(text: str) -> FileIndex:
             for key, line in programs[0].header.declarations.items()
             if line.key == "const" and key not in HIDING_CONSTANTS
         )
+        header = programs[0].header
+        records = [key for key, line in header.declarations.items() if line.key == "record"]
         return FileIndex(
             declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],
             parts=[each.part for each in filter(None, (shared, *programs))],
             has_shared_part=shared is not None,
             has_kernel=bool(layout.kernels),
             exports=frozenset(() if layout.kernels else programs[0].words - programs[0].header.scope.keys()),
-            constants=frozenset(() if layout.kernels else first_keys),
+            constants=frozenset(() if layout.kernels else (*first_keys, *records, *field_words(header, records))),
         )
 
 
@@ -119,7 +121,7 @@ class _Indexer:
         ]
         for _, override in overrides:
             self._add_free_words(override.code)
-        if self.header.problems:  # as it has if it uses a library's constant
+        if self.header.problems:  # as it has if it uses a library's constant or record
             in_overrides = {token for _, each in overrides for token in each.code}
             self._add_free_words([token for token in undeclared_in(self.header) if token not in in_overrides])
         self.part = IndexedPart(
