@@ -12,9 +12,10 @@ from typing import BinaryIO
 from warpforth.cli import files
 from warpforth.cli.replacement import replace_contents
 from warpforth.errors import ArgumentError
-from warpforth.frontend.program import includes
+from warpforth.frontend.header.samples import SampleFile
+from warpforth.frontend.program import includes, sample_files
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.text import printable
+from warpforth.text import printable, quoted
 
 # A file's device and inode, or the real path of one that does not exist yet.
 Identity = tuple[int, int] | str
@@ -26,17 +27,34 @@ def identity(file: str | int) -> Identity:
     """A key that is the same for every spelling of a file and every link to it. A number is a file descriptor."""
     try:
         status = os.stat(file)  # noqa: PTH116  (a Path cannot be a descriptor)
+    except ValueError:  # no file can have such a name
+        return str(file)
     except OSError:
         return os.path.normcase(os.path.realpath(file)) if isinstance(file, str) else ""
     return status.st_dev, status.st_ino
 
 
-def protected_sources(path: str, *analyses: Analysis) -> dict[Identity, str]:
-    """The files that some kernels may be compiled from, each with its description for an error message."""
+def protected_sources(path: str, *analyses: Analysis, input_to_replace: str | None = None) -> dict[Identity, str]:
+    """The files that some kernels are made from and their sample files, each with its description for an error.
+
+    The `input` file of the param `input_to_replace` is left out.
+    """
     standard = {identity(str(each)): "part of the standard library" for each in includes.STANDARD_FOLDER.iterdir()}
     names = {each.name for analysis in analyses for each in analysis.included_files.values()}
     included = {identity(name): "an included source" for name in names}
-    return included | standard | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
+    samples = {file: what for analysis in analyses for file, what in _sample_files(analysis, input_to_replace)}
+    return samples | included | standard | {identity(0 if path == files.STANDARD_STREAM else path): "the source file"}
+
+
+def _sample_files(analysis: Analysis, input_to_replace: str | None) -> Iterator[tuple[Identity, str]]:
+    for kind, samples in (("input", analysis.header.inputs), ("`expect`", analysis.header.expects)):
+        for name, sample in samples.items():
+            if sample.file and (kind, name) != ("input", input_to_replace):
+                yield identity_of_sample(analysis, sample.file), f"the {kind} of {quoted(name)}"
+
+
+def identity_of_sample(analysis: Analysis, file: SampleFile) -> Identity:
+    return identity(sample_files.path_of(file, analysis.source.name))
 
 
 def check_writable(path: str, protected: Mapping[Identity, str]) -> None:

@@ -1,37 +1,39 @@
-"""Makes a kernel's arguments when the caller overrides some of its sample data, as `--set` does."""
+"""Makes a kernel's arguments from its sample data, the files that this names, and a caller's overrides of it."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Protocol
-
-import numpy as np
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.sample_targets import NoSuchFieldError, Target, splits
+from warpforth.frontend.header.samples import Sample
+from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import absence, samples
+from warpforth.harness import absence, input_shapes, samples
 from warpforth.harness.data.input_files import DataFile
-from warpforth.harness.data.pictures import Picture
 from warpforth.harness.elements import Data
-from warpforth.harness.samples import Initialiser
-from warpforth.ir.types import Array, Scalar, ScalarKind
+from warpforth.harness.initialisers import Initialiser, make_array
+from warpforth.harness.input_shapes import Values
+from warpforth.harness.sample_files import SampleFiles, blaming
+from warpforth.ir.types import Array, Scalar
 from warpforth.runtime.compile.interfaces import require_kernel, signature_of
 from warpforth.runtime.compile.sources import KernelSource
 from warpforth.runtime.interface import Signature
-from warpforth.runtime.launch import inference
+from warpforth.runtime.launch import compound_elements, inference
 from warpforth.runtime.launch.binding import Binder
 from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.views import ndarrays
-from warpforth.text import count, printable, quoted
+from warpforth.text import quoted
 
 
 class InputOverride(Protocol):
-    """The values that replace one param's sample data."""
+    """The values that replace the sample data of one param, or of one field of its records."""
 
-    name: str  # the param's name, in any case
+    name: str  # in any case
     path: str | None  # the file that holds the values, if any
 
     @property
@@ -42,15 +44,17 @@ class InputOverride(Protocol):
     def file(self) -> DataFile | None:
         """The file at `path`, which is read when it is first asked for."""
 
-    def parse(self, param: Scalar | Array, dtype: DType) -> Initialiser:
+    def parse(self, name: str, dtype: DType) -> Initialiser:
         """Without a file, the pattern or the list, whose text is parsed as `dtype`."""
 
 
-class _ListShape(NamedTuple):
-    """Stands for a list of values in shape inference, as a one-dimensional array with no element type."""
+class _Input(NamedTuple):
+    """An override, or else a sample that is a file."""
 
-    shape: tuple[int]
-    dtype: str = ""
+    target: Target
+    file: DataFile | None
+    override: InputOverride | None = None
+    sample: Sample | None = None
 
 
 def param_named(header: Header, name: str) -> Scalar | Array:
@@ -58,118 +62,161 @@ def param_named(header: Header, name: str) -> Scalar | Array:
     return header.params[Binder(signature_of(header, ())).position(name)]
 
 
-def apply_overrides(analysis: Analysis, overrides: Sequence[InputOverride]) -> tuple[Analysis, dict[str, Data]]:
-    """Returns the analysis with the constants and types that the overrides decide, and the kernel's arguments.
+def target_named(header: Header, name: str) -> Target:
+    """Finds a param, or a field as in `BODIES.mass`, or raises `ArgumentError`."""
+    try:
+        return Target(param_named(header, name))
+    except ArgumentError:
+        for start, path in splits(name):
+            try:
+                with suppress(ArgumentError):
+                    return Target(param_named(header, start)).within(path)
+            except NoSuchFieldError as error:
+                raise ArgumentError(f"{error}: {error.help}") from None
+        raise
+
+
+def apply_overrides(
+    analysis: Analysis,
+    overrides: Sequence[InputOverride] = (),
+    files: SampleFiles | None = None,
+    *,
+    fills_arrays: bool = True,
+) -> tuple[Analysis, dict[str, Data]]:
+    """Returns the analysis with the constants and types that the inputs decide, and the kernel's arguments.
 
     A file decides dimensions and constants as an array does in Python, a typed array decides types too, and a list
-    decides a length. An array from a file is not copied, so a launch writes to the override's own array.
+    decides a length. An array from a file is not copied, so a launch writes to the `DataFile`'s own array.
     """
     require_kernel(analysis)
-    choices = {param: each.leaves_out for param, each in _by_param(analysis.header, overrides).items()}
-    analysis, overrides = absence.as_sampled(analysis, choices), [each for each in overrides if not each.leaves_out]
-    header, signature = analysis.header, signature_of(analysis.header, analysis.defines)
-    by_param = _by_param(header, overrides)
+    declared = analysis = absence.as_sampled(analysis, _absences(analysis.header, overrides))
+    header, signature, files = analysis.header, signature_of(analysis.header, analysis.defines), files or SampleFiles()
+    inputs = _inputs(analysis, [each for each in overrides if not each.leaves_out], files)
 
     # Types come first, so that text can be parsed straight into its final type.
-    files = {param: each.file for param, each in by_param.items() if each.file}
-    typed = {param: array for param, each in files.items() if (array := each.typed_array(param)) is not None}
-    arrays = {param.name: ndarrays.view_of(array) for param, array in typed.items() if isinstance(param, Array)}
-    decided = inference.infer(signature, arrays).defines
-    given: dict[str, Initialiser] = {}
-    for param, each in by_param.items():
-        dtype = _element_type(header, param, decided)
-        values = each.file.read(param, dtype) if each.file else each.parse(param, dtype)
-        if isinstance(values, Picture):
-            values = values.array_for(param, dtype, _channels(signature, param))
-            arrays[param.name] = ndarrays.view_of(values)
-        given[param.name] = values
+    decided = inference.infer(signature, _typed_arrays(signature, inputs)).defines
+    given: list[Values] = []
+    for each in inputs:
+        with blaming(declared, each.sample):
+            given.append(_read(each, signature, _element_type(header, each.target, decided)))
 
     # Then shapes, which decide constants and dimensions.
-    dimensions = {p.name: _dimension_value(p, each, given[p.name]) for p, each in by_param.items() if _is_dimension(p)}
-    for param in header.arrays:
-        if isinstance(table := given.get(param.name), np.ndarray) and not files[param].has_shape:
-            given[param.name] = table = table if _is_matrix(header, param, table, dimensions) else table.ravel()
-            if table.ndim > 1 or not param.merges_leading:  # a list of values is not one row
-                arrays[param.name] = ndarrays.view_of(table)
-    inferred = inference.infer(signature, {**arrays, **_overlong_lists(by_param, given)}, dimensions)
-    analysis = _specialize(analysis, inferred)
-    inference.solve_dimensions(signature_of(analysis.header, ()), arrays, dimensions, inferred)
-    header, dimensions = analysis.header, _list_lengths(by_param, given) | inferred.dimensions | dimensions
-    dimensions = _open_dimensions(header, given, dimensions) | dimensions
-
-    # An argument that comes from a file is first made empty, to learn the shape that the file must fill.
-    initialisers = {name: () if isinstance(each, np.ndarray) else each for name, each in given.items()}
-    args = samples.arguments(header, initialisers, dimensions)
-    for target, override in _by_param(header, overrides).items():
-        if isinstance(data := given[target.name], np.ndarray) and not _is_dimension(target):
-            args[target.name] = _fit_file_array(target, override, data, args[target.name].shape)
-    return analysis, args
-
-
-def _by_param(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar | Array, InputOverride]:
-    by_param: dict[Scalar | Array, InputOverride] = {}
-    for override in overrides:
-        if by_param.setdefault(param := param_named(header, override.name), override) is not override:
-            raise ArgumentError(f"{quoted(param.name)} is set twice")
-    return by_param
-
-
-def _element_type(header: Header, param: Scalar | Array, decided: Mapping[str, str]) -> DType:
-    """A param's element type, given the value that the typed arrays have `decided` for each `type`."""
-    key = header.written_types[param.name.casefold()].element.key
-    element = next((dtypes.ELEMENTS[value] for name, value in decided.items() if name.casefold() == key), None)
-    if element is None:
-        return param.dtype
-    return element if isinstance(param, Array) else dtypes.scalar_for(element)
-
-
-def _channels(signature: Signature, param: Scalar | Array) -> int | None:
-    """An array's last dimension, or None if a picture may decide it."""
-    if not isinstance(param, Array) or signature.patterns[param.name].dimension_names[-1] in signature.inferable:
-        return None
-    return last if isinstance(last := param.shape[-1], int) else None
-
-
-def _is_matrix(header: Header, param: Array, table: Data, known: Mapping[str, int]) -> bool:
-    """Whether a table gives its two dimensions to an array, instead of being read row by row.
-
-    A single row or column does so only if nothing else gives the array a shape that would hold it.
-    """
-    if len(param.shape) != 2 or min(table.shape) > 1:
-        return len(param.shape) == 2
-    is_open = len(sample_shapes.unknown_names(header, param, known)) >= len(param.shape)
-    sample_shape = sample_shapes.shape(header, param, sample_shapes.dimensions(header, known))
-    return is_open and math.prod(sample_shape) != table.size
-
-
-def _overlong_lists(params: Iterable[Scalar | Array], given: Mapping[str, Initialiser]) -> dict[str, _ListShape]:
-    """The lists that are too long for their arrays. Only these may change a constant, as a short list is padded."""
-    return {
-        param.name: _ListShape((len(values),))
-        for param in params
-        if isinstance(param, Array) and len(param.shape) == 1
-        if isinstance(values := given[param.name], list) and len(values) > (param.length or math.inf)
+    dimensions = _stated_dimensions(header, inputs) | {
+        each.target.name: _dimension_value(each) for each in given if _is_dimension(each.target.param)
     }
+    given = [input_shapes.shaped(header, each, dimensions) for each in given if not _is_dimension(each.target.param)]
+    arrays = input_shapes.arrays_shown(given)
+    inferred = inference.infer(signature, {**input_shapes.overlong_lists(given), **arrays}, dimensions)
+    analysis = _specialize(analysis, inferred)
+    header = analysis.header
+    given = [each._replace(target=target_named(header, each.target.name)) for each in given]
+    dimensions = input_shapes.dimensions(header, given, dimensions, inferred)
+    expected = _expected_shapes(analysis, files, dimensions)
+    dimensions |= input_shapes.still_open(header, expected, dimensions)
+    lengths = input_shapes.lengths(header, given, expected)
+
+    known, initialisers = sample_shapes.dimensions(header, dimensions), dict[Target, Initialiser]()
+    for values, each in zip(given, (each for each in inputs if not _is_dimension(each.target.param)), strict=True):
+        param = values.target.param
+        shape = sample_shapes.shape(header, param, known, lengths) if isinstance(param, Array) else ()
+        with blaming(declared, each.sample):
+            initialisers[values.target] = input_shapes.fitted(values, shape)
+    return analysis, samples.arguments(header, initialisers, dimensions, lengths, fills_arrays=fills_arrays)
 
 
-def _fit_file_array(param: Scalar | Array, override: InputOverride, array: Data, shape: tuple[int, ...]) -> Data:
-    """Gives an array from a file its param's shape. It is never converted or padded."""
-    path, size = printable(override.path or ""), math.prod(shape)
-    if not ndarrays.view_of(array).serves_for(param.dtype):
-        held = f"{path} holds {printable(str(array.dtype))}"
-        raise ArgumentError(f"{quoted(param.name)} is {param.dtype}, but {held}: save it as {param.dtype.numpy_name}")
-    array = array.view(ndarrays.numpy_type(param.dtype))  # bools that serve as u8 may be given any byte
-    is_one_row = isinstance(param, Array) and param.merges_leading and array.shape == shape[1:] and size == array.size
-    if (array.ndim > 1 and len(shape) > 1) or is_one_row:
-        if isinstance(param, Array) and inference.shown_extents(param, array.shape) != shape:
-            shapes = f"has the shape {shape}, but {path} has {array.shape}"
-            raise ArgumentError(f"{quoted(param.name)} {shapes}")
-        return array
-    if isinstance(param, Array) and param.shape == (None,):
-        return array.ravel()
-    if array.size != size:
-        raise ArgumentError(f"{quoted(param.name)} holds {count(size, 'value')}, but {path} has {array.size:,}")
-    return array.reshape(shape)
+def _absences(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar | Array, bool]:
+    """Whether each param that is overridden is to be left out."""
+    by_target: dict[Target, bool] = {}
+    for override in overrides:
+        if (target := target_named(header, override.name)) in by_target:
+            raise ArgumentError(f"{quoted(target.name)} is set twice")
+        by_target[target] = override.leaves_out
+    for target in (each for each in by_target if each.fields):
+        if by_target[target]:
+            raise ArgumentError(f"{quoted(target.name)} cannot be `{ABSENT}`: it is a field")
+        if by_target.get(Target(target.param)):
+            raise ArgumentError(f"{quoted(target.name)} is set, but {quoted(target.param.name)} is `{ABSENT}`")
+    return {target.param: leaves_out for target, leaves_out in by_target.items()}
+
+
+def _inputs(analysis: Analysis, overrides: Sequence[InputOverride], files: SampleFiles) -> list[_Input]:
+    """The overrides, which come first so that they decide, and the sample files that they leave in use."""
+    header = analysis.header
+    inputs = [_Input(target_named(header, each.name), each.file, override=each) for each in overrides]
+    replaced = [each.target for each in inputs]
+    for sample in _with_files(header, header.inputs.values()):
+        if not any(each.contains(sample.target) for each in replaced):
+            inputs.append(_Input(sample.target, files.read(analysis, sample), sample=sample))
+    return inputs
+
+
+def _with_files(header: Header, candidates: Iterable[Sample]) -> list[Sample]:
+    return [each for each in candidates if each.file and each.target.param in header.params]
+
+
+def _typed_arrays(signature: Signature, inputs: Sequence[_Input]) -> dict[str, inference.Shaped]:
+    typed: dict[str, inference.Shaped] = {}
+    for each in (each for each in inputs if not each.target.fields):
+        param = each.target.param
+        if each.file and isinstance(param, Array) and (array := each.file.typed_array(param)) is not None:
+            with suppress(ArgumentError):  # fitting the values reports it, with the file's name
+                typed |= compound_elements.as_declared(signature, {param.name: ndarrays.view_of(array)}, {})
+    return typed
+
+
+def _element_type(header: Header, target: Target, decided: Mapping[str, str]) -> DType:
+    """A target's element type, given the value that the typed arrays have `decided` for each `type`."""
+    key = header.written_types[target.param.name.casefold()].element.key
+    value = next((value for name, value in decided.items() if name.casefold() == key), None)
+    if value is None or target.fields:
+        return target.dtype
+    element = header.records.get(value.casefold()) or dtypes.ELEMENTS[value]
+    return element if isinstance(target.param, Array) else dtypes.scalar_for(element)
+
+
+def _read(source: _Input, signature: Signature, dtype: DType) -> Values:
+    target, file = source.target, source.file
+    if file is None:
+        assert source.override
+        return Values(target, dtype, source.override.parse(target.name, dtype))
+    values = file.read(target.as_param, dtype, _channels(signature, target))
+    return Values(target, dtype, values, file, is_sample=source.sample is not None)
+
+
+def _channels(signature: Signature, target: Target) -> int | None:
+    """An array's last dimension, or None if a picture may decide it."""
+    if not isinstance(array := target.as_param, Array) or not isinstance(last := array.shape[-1], int):
+        return None
+    name = signature.patterns[target.param.name].dimension_names[-1]
+    return None if name in signature.inferable and not target.field_shape else last
+
+
+def _stated_dimensions(header: Header, inputs: Sequence[_Input]) -> dict[str, int]:
+    """The dimensions that have an `input`, which the sample files must agree with. A caller's array overrules them."""
+    overridden = [each.target.param for each in inputs if each.override]
+    if len(overridden) == len(inputs) or any(isinstance(each, Array) for each in overridden):
+        return {}
+    stated = (each for each in header.inputs.values() if _is_dimension(each.target.param) and each.values)
+    return {each.target.name: int(each.values[0]) for each in stated}
+
+
+def _expected_shapes(analysis: Analysis, files: SampleFiles, dimensions: Mapping[str, int]) -> list[Values]:
+    """The `expect` files that may give a shape which nothing else does. Comparing reports any that is of no use."""
+    header, found = analysis.header, []
+    wanted = _with_files(header, header.expects.values())
+    unknown = input_shapes.undecided(header, dimensions) if wanted else set()
+    has_any_length = any(each.shape == (None,) for each in header.arrays)
+    for sample in wanted:
+        target, array = sample.target, sample.target.param
+        assert isinstance(array, Array)
+        if has_any_length or unknown.intersection(sample_shapes.unknown_names(header, array, ())):
+            with suppress(ArgumentError, CompileError):
+                file, last = files.read(analysis, sample), (*array.shape, *target.field_shape)[-1]
+                values = file.read(target.as_param, target.dtype, last if isinstance(last, int) else None)
+                found.append(
+                    input_shapes.shaped(header, Values(target, target.dtype, values, file, is_sample=True), dimensions)
+                )
+    return found
 
 
 def _specialize(base: Analysis, inferred: InferredArguments) -> Analysis:
@@ -189,36 +236,9 @@ def _is_dimension(param: Scalar | Array) -> bool:
     return isinstance(param, Scalar) and param.is_dimension
 
 
-def _dimension_value(param: Scalar | Array, override: InputOverride, values: Initialiser) -> int:
-    if isinstance(values, Sequence):
-        value = samples.make_array(param.name, dtypes.I64, (), values)
-    else:
-        value = _fit_file_array(param, override, values, ())
-    if not 0 <= int(value) <= limits.DIMENSION:
-        raise ArgumentError(f"{quoted(param.name)} is a dimension, and so runs from 0 to 2^31-1")
-    return int(value)
-
-
-def _list_lengths(params: Iterable[Scalar | Array], given: Mapping[str, Initialiser]) -> dict[str, int]:
-    """For each scalar that is an array's only dimension, the length of the longest list given for such an array."""
-    lengths: dict[str, int] = {}
-    for param in params:
-        shape, values = param.shape if isinstance(param, Array) else (), given[param.name]
-        only = shape[0] if len(shape) == 1 else None
-        if isinstance(only, Scalar) and only.kind is ScalarKind.DECLARED and isinstance(values, list):
-            lengths[only.name] = max(len(values), lengths.get(only.name, 0))
-    return lengths
-
-
-def _open_dimensions(header: Header, given: Mapping[str, Initialiser], known: Mapping[str, int]) -> dict[str, int]:
-    """Values for the dimensions that are an array's only unknown one. A file decides it, and a list may enlarge it."""
-    sampled, found = sample_shapes.dimensions(header, known), dict[str, int]()
-    for array in header.arrays:
-        unknown = sample_shapes.unknown_names(header, array, known)
-        values = given.get(array.name, "")
-        if not isinstance(values, str) and len(unknown) == 1:
-            name = unknown[0]
-            length, least = (len(values), sampled[name]) if isinstance(values, Sequence) else (values.size, 0)
-            if (enough := sample_shapes.least_to_hold(header, array, sampled, name, length)) is not None:
-                found[name] = max(enough, found.get(name, least))
-    return found
+def _dimension_value(values: Values) -> int:
+    name = values.target.name
+    value = int(make_array(name, dtypes.I64, (), input_shapes.fitted(values, ())))
+    if not 0 <= value <= limits.DIMENSION:
+        raise ArgumentError(f"{quoted(name)} is a dimension, and so runs from 0 to 2^31-1")
+    return value

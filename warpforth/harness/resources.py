@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from warpforth.backends.nvptx import heading, toolkit
 from warpforth.backends.nvptx.occupancy import Occupancy, occupancy_of
-from warpforth.errors import ArgumentError
+from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.harness import samples
+from warpforth.harness import inputs
 from warpforth.harness.elements import Data
 from warpforth.harness.results import EMPTY_GRID
+from warpforth.harness.sample_files import SampleFiles
 from warpforth.limits import Dim3
 from warpforth.runtime.devices.base import check_limits
 from warpforth.runtime.kernel import Kernel, kernel_of, launch_size
@@ -38,23 +39,27 @@ class Resources(NamedTuple):
     why_no_block: str | None
 
 
-def variant_of(analysis: Analysis, kernel: Kernel, arch: str, *, is_general: bool) -> Variant:
+def variant_of(
+    analysis: Analysis, kernel: Kernel, arch: str, *, is_general: bool, files: SampleFiles | None = None
+) -> Variant:
     args = why_general = None
     try:
-        args = None if is_general else _launchable_samples(analysis, kernel)
+        args = None if is_general else _launchable_samples(analysis, kernel, files)
     except ArgumentError as error:
         why_general = str(error)
     return Variant(kernel.ptx(arch, args), arch, args is None, why_general)
 
 
-def resources_of(analysis: Analysis, kernel: Kernel, variant: Variant, block: Dim3 | None = None) -> Resources:
+def resources_of(
+    analysis: Analysis, kernel: Kernel, variant: Variant, block: Dim3 | None = None, files: SampleFiles | None = None
+) -> Resources:
     """The `block` is by default the header's."""
     assembly = toolkit.assemble(variant.ptx, variant.arch) if toolkit.find("ptxas") else None
     # The code for one architecture may take more than the kernel declares, to stage its stores.
     shared_bytes = heading.dynamic_shared_bytes(variant.ptx, kernel.name) or kernel.shared_bytes
     occupancy = why_no_block = None
     try:
-        block = block or _declared_block(analysis, kernel)
+        block = block or _declared_block(analysis, kernel, files)
     except ArgumentError as error:
         why_no_block = str(error)
     if block:
@@ -69,12 +74,12 @@ def resources_in_module(
     """Those of each kernel of a file. An entry of a module has the code that it would have alone."""
     found = []
     for analysis in analyses:
-        kernel = kernel_of(analysis, fma=fma)
+        kernel, files = kernel_of(analysis, fma=fma), SampleFiles()
         if block:
             _require_allowed(kernel, block)
         with naming_kernel(analysis.header.name, among=len(analyses)):
-            variant = variant_of(analysis, kernel, arch, is_general=is_general)
-        found.append(resources_of(analysis, kernel, variant, block))
+            variant = variant_of(analysis, kernel, arch, is_general=is_general, files=files)
+        found.append(resources_of(analysis, kernel, variant, block, files))
     return found
 
 
@@ -86,26 +91,29 @@ def _require_allowed(kernel: Kernel, block: Dim3) -> None:
         raise ArgumentError(f"the `block` of {name} is fixed at {dimensions(fixed)}, and cannot be {dimensions(block)}")
 
 
-def _declared_block(analysis: Analysis, kernel: Kernel) -> Dim3:
+def _declared_block(analysis: Analysis, kernel: Kernel, files: SampleFiles | None) -> Dim3:
     interface = kernel._declared.interface
     if not (interface.block or interface.constant_block):
         raise ArgumentError("the header has no `block` line")
     if interface.constant_block:
         return interface.constant_block
     try:
-        return launch_size(kernel, _samples(analysis))[1]
+        return launch_size(kernel, _samples(analysis, files))[1]
     except ArgumentError as error:
         raise ArgumentError(f"the `block` depends on params, and the samples give no launch: {error}") from None
 
 
-def _launchable_samples(analysis: Analysis, kernel: Kernel) -> dict[str, Data]:
+def _launchable_samples(analysis: Analysis, kernel: Kernel, files: SampleFiles | None) -> dict[str, Data]:
     """Arguments that choose the variant which a run launches. Raises `ArgumentError` if a run launches none."""
-    args = _samples(analysis)
+    args = _samples(analysis, files)
     grid, _ = launch_size(kernel, args)
     if not all(grid):
         raise ArgumentError(EMPTY_GRID)
     return args
 
 
-def _samples(analysis: Analysis) -> dict[str, Data]:
-    return samples.arguments(analysis.header, fills_arrays=False)
+def _samples(analysis: Analysis, files: SampleFiles | None) -> dict[str, Data]:
+    try:
+        return inputs.apply_overrides(analysis, files=files, fills_arrays=False)[1]
+    except CompileError as error:  # in a sample file, without which there is still code to show
+        raise ArgumentError(next(each.message for each in error.diagnostics if each.severity == "error")) from None

@@ -25,10 +25,13 @@ class HasPrecision(Protocol):
     def precision(self) -> Precision: ...
 
 
-def matches(header: HasPrecision, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False) -> Data:
+def matches(
+    header: HasPrecision, dtype: DType, actual: Data, expected: Data, *, is_computed: bool = False, slack: float = 0.0
+) -> Data:
     """A flat mask of the elements of `actual` that match `expected`.
 
-    `is_computed` says that `expected` came from a kernel too, and so has rounding errors of its own.
+    `is_computed` says that `expected` came from a kernel too, and so has rounding errors of its own. `slack` is
+    a further difference that floats are allowed.
     """
     if not dtype.is_float or not actual.size:
         return np.equal(actual, expected).ravel()
@@ -43,4 +46,4 @@ def matches(header: HasPrecision, dtype: DType, actual: Data, expected: Data, *,
     with np.errstate(all="ignore"):
         scale = max(np.abs(chunk[np.isfinite(chunk)]).max(initial=0.0) for chunk in doubles(expected)) or 1.0
         pairs = zip(doubles(actual), doubles(expected), strict=True)
-        return np.concatenate([np.isclose(*pair, relative, floor * scale, equal_nan=True) for pair in pairs])
+        return np.concatenate([np.isclose(*pair, relative, floor * scale + slack, equal_nan=True) for pair in pairs])

@@ -9,6 +9,7 @@ import click
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
 from warpforth.frontend.program.checker import analyse
+from warpforth.frontend.program.includes import Search
 from warpforth.limits import Dim3
 from warpforth.text import printable
 
@@ -21,6 +22,7 @@ from warpforth.text import printable
 @options.block
 @options.sets
 @options.sweeps
+@options.include_path
 @click.option("--runs", type=click.IntRange(1), help="Timed launches. [default: about a second's worth, 5 to 1,000]")
 @click.option(
     "--no-bounds-check", is_flag=True, help="On the CPU, time it without the checks, once it has passed them."
@@ -36,6 +38,7 @@ def bench(
     block: Dim3 | None,
     sets: Sequence[str],
     defines: Mapping[str, str],
+    search: Search,
     runs: int | None,
     no_bounds_check: bool,
     no_fma: bool,
@@ -50,6 +53,7 @@ def bench(
     from warpforth.cli.reports import bench as report
     from warpforth.harness import kernel_output
     from warpforth.harness.progress import Progress
+    from warpforth.harness.sample_files import SampleFiles
     from warpforth.harness.sweep import Sweep, configurations
     from warpforth.harness.workload import LaunchOptions, Workload
 
@@ -57,10 +61,11 @@ def bench(
     launch = LaunchOptions(grid=grid, block=block, device=device, bounds_check=not no_bounds_check, timeout=timeout)
     chosen = launch.choose_device()
     swept = configurations({key: [value.strip() for value in values.split(",")] for key, values in defines.items()})
-    overrides = list(map(SetOption, sets))
+    overrides, sample_files = list(map(SetOption, sets)), SampleFiles()
 
     def make_workload(configuration: Mapping[str, str]) -> Workload:
-        return Workload.prepare(analyse(text, name, configuration, kernel=kernel), overrides, fma=not no_fma)
+        analysis = analyse(text, name, configuration, search.read, kernel=kernel)
+        return Workload.prepare(analysis, overrides, fma=not no_fma, files=sample_files)
 
     sweep = Sweep(make_workload, launch, runs=runs, faults_are_fatal=not chosen.survives_faults)
     progress = Progress(sys.stderr if len(swept) > 1 and sys.stderr.isatty() else None, "timing", len(swept))

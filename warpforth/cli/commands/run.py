@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import click
 
 from warpforth.cli import console, files, options
 from warpforth.cli.console import Status
+from warpforth.frontend.program.includes import Search
 from warpforth.limits import Dim3
 
 
@@ -25,6 +27,7 @@ from warpforth.limits import Dim3
     help="Write an array after the run, as .npy, .csv, .bin, or a picture such as .png.",
 )
 @options.defines
+@options.include_path
 @options.no_fma
 @options.timeout
 @options.schedule_seed
@@ -42,6 +45,7 @@ def run(
     sets: Sequence[str],
     saves: Sequence[str],
     defines: Mapping[str, str],
+    search: Search,
     no_fma: bool,
     timeout: float | None,
     schedule_seed: int | None,
@@ -57,9 +61,11 @@ def run(
     from warpforth.harness.workload import LaunchOptions, Workload
 
     overrides = list(map(SetOption, sets))
-    workload = Workload.prepare(files.analyse_file(file, defines, kernel), overrides, fma=not no_fma)
+    workload = Workload.prepare(files.analyse_file(file, defines, kernel, search), overrides, fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
     targets = save_option.parse_targets(saves, file, workload, overrides)
+    unwritten = frozenset(each.array.name for each in targets if each.makes_expect_file)
+    workload = replace(workload, unwritten_expects=unwritten)
     launch = LaunchOptions(
         grid=grid, block=block, device=device, sanitize=sanitize, timeout=timeout, schedule_seed=schedule_seed
     )
@@ -71,7 +77,7 @@ def run(
         click.echo("note: nothing is saved, because of what the sanitizer found", err=True)
     else:
         for target in targets:
-            save_option.save(target, workload.args)
+            save_option.save(target)
     if as_json:
         report.print_json(result, in_hex=in_hex)
     else:

@@ -85,15 +85,15 @@ def _run_ptx(
 
 
 def _parse_param(spec: str, position: int) -> Data:
-    from warpforth.harness import samples
     from warpforth.harness.data.number_parsing import parse_list
+    from warpforth.harness.initialisers import make_array
 
     match, name = _PARAM.fullmatch(spec), f"param {position}"
     if match is None:
         raise ArgumentError(f"--param takes i64[]:1,2,3, f64[]:1.5,2, i64:1 or f64:2.5, not {quoted(spec)}")
     dtype = dtypes.ELEMENTS[match["dtype"]]
     values = parse_list(match["values"], dtype, name)
-    return samples.make_array(name, dtype, (len(values),) if match["is_array"] else (), values)
+    return make_array(name, dtype, (len(values),) if match["is_array"] else (), values)
 
 
 def _compile(file: str, name: str | None, search: Search) -> tuple[Header, Kernel]:

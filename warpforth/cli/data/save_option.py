@@ -1,7 +1,9 @@
 """`--save NAME=FILE`: writes an array as a .npy file, a table, a picture or raw bytes, as the suffix says."""
 
+import csv
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import io
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import BinaryIO, NamedTuple
@@ -9,12 +11,14 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from warpforth.cli import files, options, outputs
-from warpforth.dtypes import F8_TYPES
+from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
+from warpforth.frontend.header.sample_targets import leaves_of
 from warpforth.harness.data import pictures, table_checks
-from warpforth.harness.data.input_files import RAW_SUFFIX, UNNAMED_BYTE, require_bytes
+from warpforth.harness.data.input_files import RAW_SUFFIX, require_bytes, type_in_npy
 from warpforth.harness.elements import Data, chunks, shortest_numbers
-from warpforth.harness.inputs import InputOverride, param_named
+from warpforth.harness.initialisers import column, part_of
+from warpforth.harness.inputs import InputOverride, target_named
 from warpforth.harness.workload import Workload
 from warpforth.ir.types import Array, Scalar
 from warpforth.text import one_of, printable, quoted
@@ -25,41 +29,55 @@ _Writer = Callable[[Array, Data, BinaryIO], None]
 
 
 class Target(NamedTuple):
-    """An array param, and the file that it is saved to."""
+    """An array param or a field of one, and the file that it is saved to."""
 
     array: Array
+    values: Data  # a view of the argument
     path: str
     write: _Writer
+    makes_expect_file: bool
 
 
 def parse_targets(
     texts: Sequence[str], source: str, workload: Workload, overrides: Sequence[InputOverride]
 ) -> list[Target]:
-    """Parses and checks every `--save`. An array may replace its own input file, but no other file that is read."""
-    header, sources = workload.analysis.header, outputs.protected_sources(source, workload.analysis)
-    inputs = {param_named(header, each.name): outputs.identity(each.path) for each in overrides if each.path}
+    """Parses and checks every `--save`. An array may replace its own input file, but no other file that is read.
+
+    It may also make its own `expect` file, if that does not exist. Replacing one would let a wrong run erase the
+    right answer.
+    """
+    analysis, header = workload.analysis, workload.analysis.header
+    inputs = {target_named(header, each.name).name: outputs.identity(each.path) for each in overrides if each.path}
     found: dict[outputs.Identity, Target] = {}
     for text in texts:
         name, path = options.split_assignment(text, "--save takes NAME=FILE")
-        array, path = param_named(header, name), files.expand_home(path)
-        if isinstance(array, Scalar):
+        part, path = target_named(header, name), files.expand_home(path)
+        if isinstance(array := part.as_param, Scalar):
             raise ArgumentError(f"{quoted(array.name)} is a scalar, and --save takes an array")
         if path == files.STANDARD_STREAM:
             raise ArgumentError("--save takes a file's name: for standard output, use --json")
-        other_inputs = {
-            file: f"the input of {quoted(each.name)}" for each, file in inputs.items() if file != inputs.get(array)
-        }
-        outputs.check_writable(
-            path, other_inputs | sources | {outputs.identity(_STANDARD_OUTPUT): "standard output too"}
+        protected = outputs.protected_sources(source, analysis, input_to_replace=array.name)
+        expected, identity = header.expects.get(array.name), outputs.identity(path)
+        is_expected = bool(
+            expected and expected.file and outputs.identity_of_sample(analysis, expected.file) == identity
         )
-        target = Target(array, path, _writer(array, workload.args[array.name].shape, path))
-        if (other := found.setdefault(outputs.identity(path), target).array) != array:
+        if is_expected and files.is_regular(path):
+            protected[identity] += ": to renew it, delete it first"
+        elif is_expected:
+            del protected[identity]
+        protected |= {
+            file: f"the input of {quoted(each)}" for each, file in inputs.items() if file != inputs.get(array.name)
+        }
+        outputs.check_writable(path, protected | {outputs.identity(_STANDARD_OUTPUT): "standard output too"})
+        values = part_of(workload.args[part.param.name], part)
+        target = Target(array, values, path, _writer(array, values.shape, path), is_expected)
+        if (other := found.setdefault(identity, target).array) != array:
             raise ArgumentError(f"{quoted(other.name)} and {quoted(array.name)} cannot both go to {printable(path)}")
     return list(found.values())
 
 
-def save(target: Target, args: Mapping[str, Data]) -> None:
-    outputs.write_file(target.path, functools.partial(target.write, target.array, args[target.array.name]))
+def save(target: Target) -> None:
+    outputs.write_file(target.path, functools.partial(target.write, target.array, target.values))
 
 
 def _writer(array: Array, shape: tuple[int, ...], path: str) -> _Writer:
@@ -79,13 +97,16 @@ def _writer(array: Array, shape: tuple[int, ...], path: str) -> _Writer:
 
 
 def _write_npy(array: Array, values: Data, stream: BinaryIO) -> None:
-    values = values.view(UNNAMED_BYTE) if array.dtype in F8_TYPES else values
+    values = values.view(type_in_npy(array.dtype))
     # NumPy gets only `write`: in a real file it would seek, which fails on a pipe, and delay signals until the end.
     np.lib.format.write_array(SimpleNamespace(write=stream.write), values, allow_pickle=False)
 
 
 def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
     """Writes each number with the fewest digits that give it back. The last of several dimensions runs along a line."""
+    if array.dtype.is_record:
+        _write_records(array.dtype, values, stream)
+        return
     if not values.size:
         return
     width, delimiter, written = values.shape[-1] if values.ndim > 1 else 1, ",", 0
@@ -98,6 +119,16 @@ def _write_csv(array: Array, values: Data, stream: BinaryIO) -> None:
         ends = ["\n" if (written + each) % width == 0 else delimiter for each in range(1, len(chunk) + 1)]
         stream.write("".join(map("{!r}{}".format, shortest_numbers(chunk), ends)).encode())
         written += len(chunk)
+
+
+def _write_records(record: DType, values: Data, stream: BinaryIO) -> None:
+    """Writes a line that names each number of a record, and then a line for each record."""
+    leaves, heading = leaves_of(record), io.StringIO()
+    csv.writer(heading, lineterminator="\n").writerow(leaf.path for leaf in leaves)
+    stream.write(heading.getvalue().encode())
+    for chunk in chunks(values):
+        columns = (map(repr, shortest_numbers(column(chunk, leaf))) for leaf in leaves)
+        stream.write("".join(f"{','.join(row)}\n" for row in zip(*columns, strict=True)).encode())
 
 
 def _write_raw(array: Array, values: Data, stream: BinaryIO) -> None:

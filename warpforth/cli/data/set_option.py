@@ -10,8 +10,7 @@ from warpforth.frontend.header.samples import parse_string
 from warpforth.frontend.header.syntax import ABSENT, PATTERNS
 from warpforth.harness.data import number_parsing
 from warpforth.harness.data.input_files import DataFile, require_bytes
-from warpforth.harness.samples import Initialiser
-from warpforth.ir.types import Array, Scalar
+from warpforth.harness.initialisers import Initialiser
 from warpforth.text import quoted
 
 
@@ -31,15 +30,15 @@ class SetOption:
     def leaves_out(self) -> bool:
         return self._text.strip().lower() == ABSENT
 
-    def parse(self, param: Scalar | Array, dtype: DType) -> Initialiser:
+    def parse(self, name: str, dtype: DType) -> Initialiser:
         if strings.is_string(self._text):
-            require_bytes(param.name, dtype, "a string")
+            require_bytes(name, dtype, "a string")
             try:
                 return parse_string(self._text, dtype)
             except strings.BadStringError as error:
-                raise ArgumentError(f"{quoted(param.name)}: {error}: {error.help}") from None
+                raise ArgumentError(f"{quoted(name)}: {error}: {error.help}") from None
         pattern = self._text.strip().lower()
-        return pattern if pattern in PATTERNS else self._numbers(param.name, dtype)
+        return pattern if pattern in PATTERNS else self._numbers(name, dtype)
 
     def _numbers(self, name: str, dtype: DType) -> list[int | float]:
         try:

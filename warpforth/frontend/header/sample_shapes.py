@@ -1,10 +1,11 @@
 """Works out each array's shape for a run on the sample data, where the header leaves it open."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from warpforth import limits
 from warpforth.frontend.header.model import Header
+from warpforth.frontend.header.samples import Sample
 from warpforth.ir.evaluate import EvaluationError
 from warpforth.ir.solving import least_reaching
 from warpforth.ir.types import Array, Dimension, Scalar, ScalarKind
@@ -29,7 +30,7 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
     arrays = [param for param in header.params if isinstance(param, Array)]
     # An `input` lists all of an array more often than an `expect` does.
     for samples in (header.inputs, header.expects):
-        whole = {name: len(sample.values) for name, sample in samples.items() if sample.ellipsis is None}
+        whole = _listed_lengths(samples.values())
         listed = [(each, whole[each.name]) for each in arrays if whole.get(each.name)]
         # An expression may round, and so shows its names less exactly than a plain dimension does.
         listed.sort(key=lambda pair: (len(pair[0].shape), any(map(_is_formula, pair[0].shape)), -pair[1]))
@@ -55,19 +56,30 @@ def least_to_hold(header: Header, array: Array, known: Mapping[str, int], name: 
     return -(-count // row) if row else None
 
 
-def shape(header: Header, array: Array, known: Mapping[str, int]) -> tuple[int, ...]:
-    """Returns an array's shape. `known` is the result of `dimensions`."""
+def shape(
+    header: Header, array: Array, known: Mapping[str, int], lengths: Mapping[str, int] | None = None
+) -> tuple[int, ...]:
+    """Returns an array's shape. `known` is the result of `dimensions`, and `lengths` are those of some `[]` arrays."""
     if array.shape != (None,):
         return tuple(_extent(header, each, known) for each in array.shape)
-    counts = [
-        (name, len(sample.values))
-        for samples in (header.inputs, header.expects)
-        for name, sample in samples.items()
-        if sample.ellipsis is None
-    ]
-    arrays = {each.name for each in header.arrays}
-    own, any_other = (max((n for name, n in counts if name in names), default=0) for names in ({array.name}, arrays))
-    return (own or any_other or _DEFAULT_LENGTH,)
+    return (lengths[array.name] if lengths and array.name in lengths else any_lengths(header, {})[array.name],)
+
+
+def any_lengths(header: Header, in_files: Mapping[str, int]) -> dict[str, int]:
+    """Returns the length of each `[]` array. `in_files` are the lengths of the arrays whose samples are files."""
+    listed = _listed_lengths([*header.inputs.values(), *header.expects.values()])
+    own = {each.name: max(listed.get(each.name, 0), in_files.get(each.name, 0)) for each in header.arrays}
+    otherwise = max(own.values(), default=0) or _DEFAULT_LENGTH
+    return {each.name: own[each.name] or otherwise for each in header.arrays if each.shape == (None,)}
+
+
+def _listed_lengths(samples: Iterable[Sample]) -> dict[str, int]:
+    """How many elements of each param its longest list reaches. One with a `...` shows no length."""
+    lengths: dict[str, int] = {}
+    for sample in (each for each in samples if each.ellipsis is None):
+        name = sample.target.param.name
+        lengths[name] = max(sample.target.length_of(len(sample.values)), lengths.get(name, 0))
+    return lengths
 
 
 def _is_formula(dimension: Dimension) -> bool:

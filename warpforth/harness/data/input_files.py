@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,13 +19,31 @@ from warpforth.harness.data import pictures, tables
 from warpforth.harness.data.pictures import Picture
 from warpforth.harness.elements import Data
 from warpforth.ir.types import Array, Scalar
-from warpforth.runtime.views.ndarrays import numpy_type
+from warpforth.runtime.launch import compound_elements
+from warpforth.runtime.views import structured
+from warpforth.runtime.views.ndarrays import element_of, numpy_type, view_of
 from warpforth.text import printable, quoted
 
 RAW_SUFFIX = ".bin"
 _E5M2_IN_NPY = b"'descr': '<f1'"  # NumPy writes this type, but cannot read it
 _PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|BM.{4}\0|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a", re.DOTALL)
-UNNAMED_BYTE = np.dtype("V1")  # how a .npy file holds an 8-bit float
+
+
+def type_in_npy(dtype: DType) -> np.dtype[Any]:
+    """The type with which a .npy file holds elements. Those that NumPy itself lacks are unnamed bytes."""
+    if dtype.is_record:
+        fields = dtype.fields
+        formats = [(type_in_npy(each.dtype), each.shape) for each in fields]
+        names, offsets = [each.name for each in fields], [each.offset for each in fields]
+        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": dtype.size})
+    return np.dtype(f"V{dtype.size}") if dtype in dtypes.FROM_ML_DTYPES else numpy_type(dtype)
+
+
+def _as_pairs(array: Data, param: Scalar | Array) -> Data:
+    """A complex array as pairs of floats, if the param's last dimension is 2. Any other array is left as it is."""
+    if array.dtype.kind != "c" or not isinstance(param, Array) or not compound_elements.has_pairs(param):
+        return array
+    return array.reshape(-1).view(array.real.dtype).reshape(compound_elements.shape_of_pairs(param, array.shape))
 
 
 def require_bytes(name: str, dtype: DType, what: str) -> None:
@@ -41,10 +59,11 @@ class DataFile:
     """
 
     def __init__(self, path: str, name: str | None = None) -> None:
-        self.name = printable(path if name is None else name)
+        name = path if name is None else name
+        self.name = printable(name)
         self._path = Path(path)
-        is_npy, is_picture = path.lower().endswith(".npy"), pictures.format_of(path) is not None
-        self.is_raw = path.lower().endswith(RAW_SUFFIX)
+        is_npy, is_picture = name.lower().endswith(".npy"), pictures.format_of(name) is not None
+        self.is_raw = name.lower().endswith(RAW_SUFFIX)
         # Only a regular table has a limit on its bytes. A pipe can be read only once, so its content is kept.
         has_no_limit = is_npy or is_picture or self.is_raw
         is_streamed = os.path.isfile(path) and (has_no_limit or self._path.stat().st_size <= limits.FILE_BYTES)  # noqa: PTH113  (it never raises)
@@ -66,33 +85,55 @@ class DataFile:
         """Whether the file gives its array's shape. A table may be only a list of values."""
         return self.npy is not None or self.picture is not None
 
-    def typed_array(self, param: Scalar | Array) -> Data | None:
+    def typed_array(self, param: Array) -> Data | None:
         """The values, if they are to decide the param's `type`. A picture serves for floats and bools as they are."""
         if self.picture is None:
-            return self.npy
+            return None if self.npy is None else _as_pairs(self.npy, param)
         is_adaptable = param.dtype.is_float or param.dtype == dtypes.BOOL
         return None if is_adaptable and self.picture.white else self.picture.pixels
 
-    def read(self, param: Scalar | Array, dtype: DType) -> Data | Picture:
-        """The values for a param whose elements are `dtype`. Those of a .npy file keep their own type."""
+    def read(self, param: Scalar | Array, dtype: DType, channels: int | None = None) -> Data:
+        """The values for a param whose elements are `dtype`. Those of a .npy file keep their own type.
+
+        A picture is given this many `channels`, if the param has a dimension for them.
+        """
         if self.picture is not None:
-            return self.picture
+            return self.picture.array_for(param, dtype, channels)
         if self.npy is not None:
-            return self.npy_for(param.name, dtype)
+            return self._npy_for(param, dtype)
         if self.is_raw:
             require_bytes(param.name, dtype, self.name)
             return self.raw(dtype)
         return self.table(dtype, param.length if isinstance(param, Array) else 1)
 
-    def npy_for(self, name: str, dtype: DType) -> Data:
-        """The array of a .npy file. The format has no names for 8-bit floats, so their param's type decides."""
+    def as_elements(self, values: Data, param: Scalar | Array) -> Data:
+        """What `read` gave, with exactly the param's type. Raises `ArgumentError` if that would need converting."""
+        dtype = param.dtype
+        if dtype.is_record:
+            held = f"it holds {printable(str(values.dtype))}"
+            if reason := structured.difference(values.dtype, dtype) if values.dtype.names else held:
+                problem = (
+                    f"{quoted(param.name)}: the dtype of {self.name} is not that of {quoted(dtype.name)}: {reason}"
+                )
+                raise ArgumentError(f"{problem}. Save it as {printable(structured.python_for(dtype))}")
+        elif not view_of(values).serves_for(dtype):
+            held = f"{self.name} holds {printable(str(values.dtype))}"
+            advice = f"save it as {dtype.numpy_name}"
+            if values.dtype.kind == "c":
+                advice = f"a complex array is for {element_of(values.real.dtype)} whose last dimension is 2"
+            raise ArgumentError(f"{quoted(param.name)} is {dtype}, but {held}: {advice}")
+        return values.view(numpy_type(dtype))  # bools that serve as u8 may be given any byte
+
+    def _npy_for(self, param: Scalar | Array, dtype: DType) -> Data:
+        """The format has no names for bf16 and the 8-bit floats, so their param's type decides."""
         assert self.npy is not None
-        if self.npy.dtype != UNNAMED_BYTE:
-            return self.npy
-        if dtype not in dtypes.F8_TYPES:
+        if self.npy.dtype == type_in_npy(dtype):
+            return self.npy.view(numpy_type(dtype))
+        if self.npy.dtype == type_in_npy(dtypes.F8E4M3):
             advice = "declare it, or define its `type`, as f8e4m3 or f8e5m2"
-            raise ArgumentError(f"{quoted(name)} is {dtype}, but {self.name} holds bytes of no named type: {advice}")
-        return self.npy.view(numpy_type(dtype))
+            message = f"{quoted(param.name)} is {dtype}, but {self.name} holds bytes of no named type: {advice}"
+            raise ArgumentError(message)
+        return _as_pairs(self.npy, param)
 
     def raw(self, dtype: DType) -> Data:
         """The file's bytes, as a table of one row."""

@@ -1,5 +1,6 @@
 """Parses numbers from text into an element type, and refuses any that does not fit it."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -9,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from warpforth.dtypes import F8_TYPES, FORMATS, U64, DType
+from warpforth.dtypes import F8_TYPES, F64, FORMATS, U64, DType, Leaf
 from warpforth.errors import ArgumentError
+from warpforth.frontend.header.sample_targets import leaves_of
 from warpforth.frontend.header.samples import parse_value
 from warpforth.frontend.syntax.literals import OutOfRangeError
 from warpforth.harness.elements import Data, converted
+from warpforth.harness.initialisers import column
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import quoted
 
@@ -25,10 +28,10 @@ def parse_list(text: str, dtype: DType, where: str) -> list[int | float]:
     """Parses numbers that commas or spaces separate. `where` starts each error message."""
     if not text.strip():
         raise ArgumentError(f"{where}: no values are given")
+    words = (word for field in text.strip().removesuffix(",").split(",") for word in field.split() or [""])
     return [
-        parse_number(word, dtype, where)
-        for field in text.strip().removesuffix(",").split(",")
-        for word in field.split() or [""]
+        parse_number(word, leaf.dtype, f"{where}, at {quoted(leaf.path)}" if leaf.path else where)
+        for word, leaf in zip(words, itertools.cycle(leaves_of(dtype)))
     ]
 
 
@@ -87,6 +90,23 @@ def parse_rows(rows: list[str], delimiter: str, dtype: DType, width: int) -> tup
                 inexact_rows = np.flatnonzero(_needs_exact_parsing(wide, narrow, dtype, text)) // width
                 return narrow, sorted(set(inexact_rows.tolist()))
     return np.empty((len(rows), width), element), range(len(rows))
+
+
+def parse_records(rows: list[str], delimiter: str, record: DType, leaves: Sequence[Leaf]) -> tuple[Data, Sequence[int]]:
+    """As `parse_rows`, for a table whose columns hold these `leaves` of a record. It gives one record for each row."""
+    records = np.zeros((len(rows), 1), numpy_type(record))
+    wide, inexact_rows = parse_rows(rows, delimiter, F64, len(leaves))
+    if len(inexact_rows) == len(rows):
+        return records, inexact_rows
+    is_inexact = np.zeros(len(rows), bool)
+    is_inexact[list(inexact_rows)] = True
+    with np.errstate(all="ignore"):
+        for leaf, doubles in zip(leaves, wide.T, strict=True):
+            narrow = converted(doubles, leaf.dtype) if leaf.dtype.is_float else doubles.astype(numpy_type(leaf.dtype))
+            column(records, leaf)[:, 0] = narrow
+            if leaf.dtype != F64:
+                is_inexact |= _needs_exact_parsing(doubles, narrow, leaf.dtype, "")
+    return records, np.flatnonzero(is_inexact).tolist()
 
 
 def _needs_exact_parsing(wide: Data, narrow: Data, dtype: DType, text: str) -> Any:

@@ -13,7 +13,7 @@ _DECIMAL_COMMA = r"[+-]?(?:\d++|[1-9]\d{0,2}(?:\.\d{3})++),\d++(?:[eE][+-]?\d++)
 DECIMAL_POINT = re.compile(r"\.(?:(?!\d{3}\b)|(?<!\d\.)|(?<=\d{4}\.)|(?<=\b0\.))")
 
 
-def data_frame_labels(rows: list[str], *, has_title: bool = False) -> str | None:
+def data_frame_labels(rows: list[str], *, has_title: bool = False, may_have_index: bool = True) -> str | None:
     """Checks whether the first row or column may be the labels that a data frame numbers by itself.
 
     `rows` are the first rows of a table whose columns do not all have names.
@@ -25,7 +25,7 @@ def data_frame_labels(rows: list[str], *, has_title: bool = False) -> str | None
         return "this line may be a data frame's heading. If so, save it with `header=False`. If not, put names above it"
     # pandas numbers rows from 0, and R from 1. With no title, such a column is suspect only beside fractions.
     starts = [0, 1] if has_title else [0] if any("." in row for row in rows[:100]) else []
-    column = [row[0] for row in cells] if cells[1:] and cells[0][1:] else None
+    column = [row[0] for row in cells] if may_have_index and cells[1:] and cells[0][1:] else None
     if any(column == [str(start + n) for n in range(len(cells))] for start in starts):
         return "the first column may be a frame's index. If so, save it with `index=False`. If not, name each column"
     return None

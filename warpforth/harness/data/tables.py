@@ -3,15 +3,17 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from warpforth.dtypes import BOOL, DType
+from warpforth.dtypes import BOOL, F64, I64, DType, Leaf
 from warpforth.errors import ArgumentError
-from warpforth.harness.data import number_parsing, table_checks
+from warpforth.frontend.header.sample_targets import leaves_of
+from warpforth.harness.data import number_parsing, record_columns, table_checks
 from warpforth.harness.elements import Data, converted
+from warpforth.harness.initialisers import make_array
 from warpforth.text import count, quoted
 
 _SAMPLE_CHARACTERS = 1000  # of a line, enough to tell a heading from numbers
@@ -59,7 +61,8 @@ class _Dialect(NamedTuple):
 def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Data, list[int]]:
     """Returns a table's values, and the numbers of the lines that are taken as its heading.
 
-    If the array to fill has a fixed `size`, a table of just that size is not ambiguous in its layout.
+    If the array to fill has a fixed `size`, a table of just that size is not ambiguous in its layout. Records have
+    a column for each of their numbers, and come back as one column.
     """
     blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream, dtype))
     (start, head), (_, more) = next(blocks, (1, "")), next(blocks, (1, ""))
@@ -68,42 +71,47 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
         raise ArgumentError(f"{path} holds no values")
     first_row_line, row = next(iter(rows.items()))
     width = len(row.split()) if dialect.delimiter == " " else dialect.with_points(row).count(dialect.delimiter) + 1
-    is_named, is_delimiter_certain = _check_heading(
-        dialect, heading, row[:_SAMPLE_CHARACTERS], width, f"{path}:{start + len(heading) - bool(heading)}"
-    )
+    place = f"{path}:{start + len(heading) - bool(heading)}"
+    names, is_delimiter_certain = _check_heading(dialect, heading, row[:_SAMPLE_CHARACTERS], width, place)
+    leaves = record_columns.leaves_by_column(dtype, names, width, place) if dtype.is_record else ()
+    number_type = dtype if not leaves else F64 if any(each.dtype.is_float for each in leaves) else I64
     data, is_mark_certain, ambiguity = bytearray(), False, None
     for first, text in itertools.chain([(start + len(heading), body)], blocks):
-        ambiguity = None if is_mark_certain else ambiguity or _ambiguous_mark(dialect, text, dtype, path, first)
+        ambiguity = None if is_mark_certain else ambiguity or _ambiguous_mark(dialect, text, number_type, path, first)
         if (ambiguity or not data) and table_checks.DECIMAL_POINT.search(dialect.with_points(text)):
             is_mark_certain, ambiguity = True, None
         filled = list(filter(None, dialect.rows(dialect.with_points(text))))
-        block, inexact_rows = number_parsing.parse_rows(filled, dialect.delimiter, dtype, width)
+        if leaves:
+            block, inexact_rows = number_parsing.parse_records(filled, dialect.delimiter, dtype, leaves)
+        else:
+            block, inexact_rows = number_parsing.parse_rows(filled, dialect.delimiter, dtype, width)
         lines = [each for each in enumerate(dialect.rows(text), first) if each[1]] if inexact_rows else []
         for index in inexact_rows:
             line, row = lines[index]
-            block[index] = converted(
-                _parse_row_exactly(dialect, row, f"{path}:{line}", dtype, width, first_row_line), dtype
-            )
-        data += block.tobytes()
-    table = np.frombuffer(data, block.dtype).reshape(-1, width)
+            cells = _checked_cells(dialect, row, f"{path}:{line}", width, first_row_line)
+            block[index] = _parse_exactly(cells, f"{path}:{line}", dtype, leaves)
+        data += block.view(np.uint8).tobytes()
+    table = np.frombuffer(data, block.dtype).reshape(-1, block.shape[1])
     if ambiguity:
         raise ArgumentError(ambiguity)
     first_rows = list(rows.values())
-    if not is_delimiter_certain:
+    if not is_delimiter_certain and not leaves:  # a record's width settles it
         ambiguity = table_checks.delimiter_in_numbers(first_rows, dtype, has_heading=bool(heading))
-    if not ambiguity and not is_named:
-        ambiguity = table_checks.data_frame_labels(first_rows, has_title=bool(heading))
+    if not ambiguity and len(names) < width:
+        ambiguity = table_checks.data_frame_labels(first_rows, has_title=bool(heading), may_have_index=not leaves)
     if ambiguity and table.size != size:
         raise ArgumentError(f"{path}:{first_row_line}: {ambiguity}")
-    return table, [line for line, text in enumerate(heading, start) if text]
+    skipped = [line for line, text in enumerate(heading, start) if text]
+    return table, skipped[:-1] if leaves and len(names) == width else skipped
 
 
 def _blocks(stream: TextIO, dtype: DType) -> Iterator[tuple[int, str]]:
     """Reads blocks of whole lines, without their comments, and gives each with the number of its first line."""
-    line = 1
+    line, has_bools = 1, any(leaf.dtype == BOOL for leaf in leaves_of(dtype))
     while text := stream.read(2**17) + stream.readline():
+        text = record_columns.with_names_uncommented(text, dtype) if dtype.is_record and line == 1 else text
         text = _COMMENT.sub("", text) if "#" in text else text
-        text = _TRUTHS.sub(_truths_as_numbers, text) if dtype == BOOL else text
+        text = _TRUTHS.sub(_truths_as_numbers, text) if has_bools else text
         yield line, (text.replace(', "', ',"') if '"' in text else text).replace("\N{MINUS SIGN}", "-")
         line += text.count("\n")
 
@@ -136,10 +144,10 @@ def _detect_dialect(text: str) -> tuple[_Dialect, list[str], str]:
     return dialect, [], text
 
 
-def _check_heading(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> tuple[bool, bool]:
+def _check_heading(dialect: _Dialect, heading: list[str], row: str, width: int, place: str) -> tuple[list[str], bool]:
     """Raises `ArgumentError` if the heading does not suit the first row.
 
-    Returns whether each column has a name, and whether the names show that no delimiter is inside a number.
+    Returns the names above the columns, and whether they show that no delimiter is inside a number.
     """
     last, cells, is_spaced = "".join(heading[-1:]), dialect.cells(row), dialect.delimiter == " "
     names = dialect.cells(*heading[:-1], dialect.rows(last)[0]) if heading else []
@@ -150,7 +158,7 @@ def _check_heading(dialect: _Dialect, heading: list[str], row: str, width: int, 
     if 1 < len(names) < width or (len(names) > width and not is_spaced):
         raise ArgumentError(f"{place}: the heading has {len(names):,} names, above {count(width, 'value')}")
     is_one_phrase = is_spaced or (len(names) > 1 and ", " in last and ", " not in row)  # as `Weight, kg` may be
-    return len(names) >= width, len(names) == width and not is_one_phrase
+    return names, len(names) == width and not is_one_phrase
 
 
 def _ambiguous_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first_line: int) -> str | None:
@@ -169,10 +177,8 @@ def _ambiguous_mark(dialect: _Dialect, text: str, dtype: DType, path: str, first
     return f"{path}:{line}: the mark in {number} may divide thousands. {advice}"
 
 
-def _parse_row_exactly(
-    dialect: _Dialect, row: str, place: str, dtype: DType, width: int, first_row_line: int
-) -> list[int | float]:
-    """Parses a row one cell at a time, and raises `ArgumentError` for the first mistake in it."""
+def _checked_cells(dialect: _Dialect, row: str, place: str, width: int, first_row_line: int) -> list[str]:
+    """Splits a row into numbers with decimal points, and raises `ArgumentError` for the first mistake in it."""
     cells = dialect.cells(row)
     normalised = [cell.replace(".", "?").replace(",", ".") for cell in cells] if dialect.decimal_mark == "," else cells
     for cell in (cell for cell, text in zip(cells, normalised, strict=True) if cell and not _NUMBER.fullmatch(text)):
@@ -184,4 +190,15 @@ def _parse_row_exactly(
     if len(cells) != width and all(cells):
         lengths = f"this row has {count(len(cells), 'value')}, but line {first_row_line} has {width:,}"
         raise ArgumentError(f"{place}: {lengths}: a value is missing, or a number has the delimiter inside it")
-    return [number_parsing.parse_number(text, dtype, place) for text in normalised]
+    if not all(cells):
+        raise ArgumentError(f"{place}: a value is missing")
+    return normalised
+
+
+def _parse_exactly(cells: list[str], place: str, dtype: DType, leaves: Sequence[Leaf]) -> Data:
+    """Parses a row one cell at a time. For a record, `leaves` are the numbers that the cells hold."""
+    if not leaves:
+        return converted([number_parsing.parse_number(text, dtype, place) for text in cells], dtype)
+    in_order = sorted(zip(leaves, cells, strict=True), key=lambda pair: pair[0].offset)
+    numbers = [number_parsing.parse_number(text, n.dtype, f"{place}, at {quoted(n.path)}") for n, text in in_order]
+    return make_array(dtype.name, dtype, (1,), numbers)
