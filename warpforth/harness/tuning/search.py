@@ -87,15 +87,15 @@ class Search:
         blocks = [place.block for place in initial.places.values()]
 
         def is_stale(name: str) -> bool:
-            array = initial.array(name)
+            arrays = initial.numbers(name)
             is_alone = blocks.count(initial.places[name].block) == 1
             # Integers that are all 0 may be locks, on which a kernel would wait for ever.
-            may_be_locks = array.dtype.kind in "iub" and not array.any()
-            return is_alone and not may_be_locks and _are_close(array, expected.array(name))
+            may_be_locks = any(array.dtype.kind in "iub" and not array.any() for array in arrays)
+            return is_alone and not may_be_locks and all(map(_are_close, arrays, expected.numbers(name)))
 
         if stale := list(filter(is_stale, self._outputs)):
             self._initial, self._runner = initial.copy(stale), None
-            for array in map(self._initial.array, stale):
+            for array in (each for name in stale for each in self._initial.numbers(name)):
                 array[...] = array == 0
             if self._try({}).failure:
                 self._initial, self._runner = initial, None

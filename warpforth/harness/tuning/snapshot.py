@@ -1,19 +1,20 @@
 """Copies of a call's arrays, which keep their strides, their alignment and the ways in which they overlap."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpforth import dtypes
 from warpforth.harness.elements import Data
+from warpforth.ir.types import Array
 from warpforth.runtime import devices
 from warpforth.runtime.arrays import copying
 from warpforth.runtime.devices import host_arrays
 from warpforth.runtime.devices.base import Device
 from warpforth.runtime.views import ndarrays, tensors
-from warpforth.runtime.views.view import COMPLEX_PARTS, HOST, ArrayView
+from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.target import Feature
 
 
@@ -56,10 +57,16 @@ class Snapshot(NamedTuple):
         strides = view.strides if view.length else None
         return np.ndarray(view.shape, ndarrays.numpy_type(view.dtype), self.blocks[block], view.address, strides)
 
-    def as_declared(self, name: str) -> Data:
-        """The array as its kernel sees it, which for a complex one is as pairs of floats."""
-        array, part = self.array(name), COMPLEX_PARTS.get(self.places[name].view.dtype)
-        return array[..., None].view(ndarrays.numpy_type(part)) if part else array
+    def as_declared(self, param: Array) -> Data:
+        """The array as its kernel sees it: complex numbers as pairs of floats, and fields by the header's names."""
+        array, dtype = self.array(param.name), ndarrays.numpy_type(param.dtype)
+        if array.itemsize != dtype.itemsize:
+            return array[..., None].view(dtype)
+        return array.view(dtype) if param.dtype.is_record else array
+
+    def numbers(self, name: str) -> list[Data]:
+        """Views of plain numbers that make up an array: itself, its real and imaginary parts, or its fields."""
+        return list(_numbers_in(self.array(name)))
 
     def blocks_of(self, names: Collection[str]) -> set[int]:
         return {place.block for name, place in self.places.items() if name in names}
@@ -152,6 +159,13 @@ class _DeviceArrayCopy(np.ndarray[Any, Any]):
 
     def copy_from(self, array: Any) -> None:
         np.copyto(self, np.asarray(array))
+
+
+def _numbers_in(array: Data) -> Iterator[Data]:
+    if not array.dtype.names:
+        yield from (array.real, array.imag) if array.dtype.kind == "c" else (array,)
+    for name in array.dtype.names or ():
+        yield from _numbers_in(array[name])
 
 
 def _new_block(size: int) -> Data:

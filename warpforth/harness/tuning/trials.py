@@ -96,7 +96,7 @@ class TrialRunner:
         for param in interface.signature.params if self._expected else ():
             if isinstance(param, Array) and param.name in results.places and param.name in (*written, *self._outputs):
                 assert self._expected
-                pair = results.as_declared(param.name), self._expected.as_declared(param.name)
+                pair = results.as_declared(param), self._expected.as_declared(param)
                 if difference := first_difference(interface.signature, param, *pair):
                     return Outcome(failure=f"gives different results: {difference}")
         if request.budget:
