@@ -10,9 +10,10 @@ import warpforth as wf
 from benchmarks.harness import python_calls
 from tests import standin
 from tests.runtime.devices.cuda.test_device import attempts
-from tests.runtime.producers import held_briefly, new_stream
+from tests.runtime.producers import held_briefly, new_stream, on_gpu
 
 COUNT = wf.compile("\\! kernel count\n\\! param X i64[1]\n\\! param STEP i64\nX @ STEP + X !")
+TALLY = wf.compile("\\! kernel tally\n\\! param X i64[1]\n\\! scratch S i64[1] zeroed\n1 S +!  S @ X +!")
 PROBE = wf.compile("\\! kernel probe\n\\! param X i64[1]\n\\! param Y i64[4]\n1 X @ Y[]!")
 
 
@@ -33,7 +34,7 @@ def test_it_repeats(device, times, timeout):
     assert x.numpy().tolist() == [times]
 
 
-def test_several_batches_take_turns(device):
+def test_launches_and_copies_take_turns(device):
     x, y = wf.to_device(np.ones(1, np.int64), device), wf.zeros(1, "i64", device)
     with wf.record() as recording:
         COUNT(x, 1)
@@ -48,8 +49,11 @@ def test_no_python_runs_for_each_repeat_on_the_cpu():
     with wf.record() as both:
         recording.replay()
         wf.zeros(3).fill(1)
+        x.copy_from(wf.to_device(x))
+        TALLY(x)
+    both.replay()
     assert python_calls(lambda: both.replay(times=2)) == python_calls(lambda: both.replay(times=1000))
-    assert x.numpy().tolist() == [1003]
+    assert x.numpy().tolist() == [2008]
 
 
 @pytest.mark.standin
@@ -89,6 +93,23 @@ def test_the_timeout_is_for_all_the_repeats(device):
     with pytest.raises(wf.KernelFault, match=r"after 0\.05 s"):
         recording.replay(times=2**62, timeout=0.05)
     wf.synchronize(device)
+
+
+def test_the_timeout_ends_a_batch_of_copies():
+    x = wf.zeros(2)
+    with wf.record() as recording:
+        x[:1].copy_from(x[1:])
+    with pytest.raises(wf.KernelFault, match=r"after 0\.01 s"):
+        recording.replay(times=2**62, timeout=0.01)
+
+
+def test_steps_that_run_alone_are_repeated_in_turn(device):
+    x, y = np.zeros(1, np.int64), wf.zeros((1, 2), "i64", device)
+    with wf.record() as recording:
+        COUNT(x, 1, device=device)
+        y.T.copy_from(np.broadcast_to(x, (2, 1)))
+    recording.replay(times=3, timeout=60)
+    assert y.numpy().tolist() == [[4, 4]]
 
 
 def test_ctrl_c_ends_the_repeats():
@@ -146,6 +167,19 @@ def test_synchronize_leaves_a_capture_valid(libraries):
     assert x.numpy().tolist() == [1]
 
 
+@pytest.mark.standin
+def test_synchronize_refuses_a_capture_that_only_the_driver_knows_of():
+    wf.synchronize("cuda")
+    stream = int(on_gpu("cuStreamCreate", 1))
+    on_gpu("cuStreamBeginCapture", stream, 0)
+    with pytest.raises(wf.ArgumentError, match="`synchronize` cannot be captured"):
+        wf.synchronize("cuda")
+    with pytest.raises(wf.DeviceError, match="CAPTURE_INVALIDATED"):
+        on_gpu("cuStreamEndCapture", stream)
+    on_gpu("cuStreamDestroy", stream)
+
+
+@pytest.mark.sweep
 def test_synchronize_reports_a_fault(cuda):
     source = "\\! kernel wild\n\\! param X i64[1]\n\\! param AT i64\n1 AT CELLS X + !"
     launch = f"wf.compile({source!r})(wf.zeros(1, 'i64', 'cuda'), 2**40)"

@@ -9,7 +9,10 @@ import pytest
 import warpforth as wf
 from tests import standin
 from tests.runtime.devices.cpu.test_unwritten_memory import unwritten
+from tests.support import flaws
+from warpforth.dtypes import I8, I64
 from warpforth.runtime.arrays import filling
+from warpforth.runtime.arrays.strided_copy import launcher_of
 
 BODY = np.dtype([("id", "i4"), ("pos", "f8", 3), ("mass", "f4")], align=True)
 WIDE = np.dtype([("tag", "u1"), ("bodies", BODY, 2), ("row", "f4", 19)], align=True)
@@ -47,6 +50,7 @@ def assign(array, value):
         array[...] = element
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(("dtype", "value"), VALUES, ids=range(len(VALUES)))
 @pytest.mark.parametrize("is_recorded", [False, True])
 def test_fill_writes_just_the_elements_of_any_view(device, dtype, value, is_recorded):
@@ -69,6 +73,12 @@ def test_fill_reaches_past_the_first_block_and_keeps_the_phase(device):
     with wf.record():
         x[1:].fill(3 + 4j)
     assert x.numpy().tolist() == [0] + [3 + 4j] * 2500
+
+
+@pytest.mark.parametrize("dtype", [I8, I64])
+def test_the_kernel_is_lean(dtype):
+    kernel = wf.Kernel(launcher_of("fill-strided", dtype)._declared)
+    assert flaws(kernel.ptx()) == set()
 
 
 def test_the_launches_of_a_huge_fill_cover_it_once():

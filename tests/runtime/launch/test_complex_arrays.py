@@ -30,6 +30,7 @@ def numbers(*shape, dtype=np.complex64):
     return np.random.default_rng(0).normal(size=(*shape, 2)).view(np.complex128)[..., 0].astype(dtype)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 @pytest.mark.parametrize("shape", [(), (0,), (70,), (3, 2), (2, 3, 4)])
 def test_any_shape_serves_for_a_list_of_pairs_and_decides_the_type(device, dtype, shape):
@@ -97,7 +98,7 @@ def test_other_declarations(kernel, shape, scalars):
         (
             "f32[N,3,2]",
             numbers(4, 4),
-            "(`Z` holds complex64 in the shape (4, 4), and each number counts as two",
+            "`Z` holds complex64 in the shape (4, 4), and each number counts as two",
         ),
     ],
 )

@@ -159,6 +159,10 @@ def test_an_array_decides_which_record_a_type_is():
 
 
 def test_other_refusals(number):
+    number(masked := np.ma.zeros(2, BODY))
+    masked["mass"][1] = np.ma.masked
+    with pytest.raises(wf.ArgumentError, match="has masked elements"):
+        number(masked)
     with pytest.raises(wf.ArgumentError, match=r"pass a structured array of `kernel.records\['BODY'\]`"):
         number([1, 2])
     with pytest.raises(wf.ArgumentError, match="not a multiple of 8"):

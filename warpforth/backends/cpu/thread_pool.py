@@ -12,7 +12,7 @@ from enum import IntEnum
 
 from warpforth.backends.cpu.abi.kernel import LaunchHeader
 from warpforth.backends.cpu.abi.table import WORD
-from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, RUN_LAUNCHES, WORKER_LOOP, Pool, Worker
+from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, COPY_BYTES, RUN_LAUNCHES, WORKER_LOOP, Pool, Worker
 from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.math.float_mode import FloatMode
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, constant
@@ -45,6 +45,7 @@ def build(triple: str) -> Module:
     _define_wait_for_worker(module, triple)
     _define_run_launches(module, FloatMode(triple))
     _define_worker_loop(module, triple)
+    _define_copy_bytes(module)
     return module
 
 
@@ -142,6 +143,23 @@ def _define_worker_loop(module: Module, triple: str) -> None:
         with code.when(code.compare("eq", _swap_state(code, worker, _State.IDLE), int(_State.AWAITED))):
             code.call(VOID, "PyThread_release_lock", worker[Worker.done_lock])
     code.jump(idle)
+
+
+def _define_copy_bytes(module: Module) -> None:
+    launch = Operand(PTR, "%launch")
+    code = Code(module, COPY_BYTES, f"void @{COPY_BYTES}({launch}, {_POOL}, ptr %scratch, {_WORKER}) nounwind")
+    with code.when(TableRef(code, _POOL).is_set(Pool.is_interrupted)):
+        TableRef(code, _WORKER)[Worker.trap] = 1
+    target, source, size = (
+        code.load(kind, code.offset(launch, LaunchHeader.SIZE + number * WORD))
+        for number, kind in enumerate((PTR, PTR, I64))
+    )
+    is_copy = code.compare("ne", code.cast("ptrtoint", source, I64), 0)
+    with code.when(is_copy):
+        code.call(PTR, "memmove", target, source, size)
+    with code.when(code.binary("xor", is_copy, 1)):
+        code.call(PTR, "memset", target, constant(I32, 0), size)
+    code.do("ret void")
 
 
 def _define_check_interrupts(module: Module, mode: FloatMode) -> None:

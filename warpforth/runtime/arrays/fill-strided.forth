@@ -19,6 +19,24 @@
 \! param W6 i64
 \! param W7 i64
 \! const ITEMS 8
+\! block 8
+\! input D0 1
+\! input D1 1
+\! input D2 1
+\! input D3 1
+\! input D4 1
+\! input D5 1
+\! input M 1
+\! input N 10
+\! input W0 7
+\! input W1 8
+\! input W2 0
+\! input W3 0
+\! input W4 0
+\! input W5 0
+\! input W6 0
+\! input W7 9
+\! expect TARGET 7 8 0 0 0 0 0 9 7 8
 
 \ A block's threads lie along N, and then along M. Each stores a few words of its row, a block's width apart. That
 \ width is a multiple of 8 or the whole row, so they are all the same word.

@@ -39,7 +39,7 @@ def explained(error: ArgumentError, signature: Signature, arrays: Mapping[str, A
         param = signature.patterns[name].array
         if view.dtype in COMPLEX_PARTS and has_pairs(param) and str(error).startswith(str(refusal(param, ""))):
             found = f"{quoted(name)} holds {view.dtype} in the shape {view.shape}"
-            return ArgumentError(f"{error} ({found}, and each number counts as two floats)")
+            return ArgumentError(f"{error}. {found}, and each number counts as two floats")
     return error
 
 

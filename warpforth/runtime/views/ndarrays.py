@@ -17,7 +17,7 @@ from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, Unu
 
 
 def view_of(array: NDArray[Any], *, is_raw: bool = False) -> ArrayView:
-    if type(array) is not np.ndarray and np.ma.is_masked(array):
+    if type(array) is not np.ndarray and _is_masked(array):
         raise UnusableArrayError(MASKED)
     dtype = element_of(array.dtype)
     # NumPy takes many microseconds to list a structured type's fields in the interface.
@@ -33,6 +33,11 @@ def view_of(array: NDArray[Any], *, is_raw: bool = False) -> ArrayView:
         is_raw=is_raw,
         why_unwritable=READ_ONLY if is_read_only else None,
     )
+
+
+def _is_masked(array: NDArray[Any]) -> bool:
+    """`np.ma.is_masked` fails on a structured array."""
+    return b"\1" in np.ma.getmask(array).tobytes()
 
 
 def view_of_buffer(value: Any) -> ArrayView | None:

@@ -16,8 +16,9 @@ from warpforth.errors import KernelFault
 from warpforth.frontend.program.checker import analyse
 from warpforth.lowering import lower
 from warpforth.runtime.describing import describe
+from warpforth.runtime.devices.cpu.batches import BatchedLaunch, CpuBatch
 from warpforth.runtime.devices.cpu.launch import Launch
-from warpforth.runtime.devices.cpu.launcher import Batch, NativeLauncher
+from warpforth.runtime.devices.cpu.launcher import NativeLauncher
 from warpforth.runtime.devices.cpu.program import load
 from warpforth.runtime.devices.cpu.sanitizer import schedules
 from warpforth.target import LARGEST_LAUNCH, Target
@@ -60,7 +61,7 @@ def test_a_batch_runs_in_order_and_blames_the_launch_that_faults(add):
     x, y, z = np.arange(4), np.zeros(4, np.int64), np.zeros(4, np.int64)
     steps = [packed(x, 1, y), packed(y, 10, z), packed(z[:2], 0, y), packed(x, 100, z)]
     with pytest.raises(KernelFault, match="element 2 of `X`, which has 2 elements"):
-        Batch([(add, arguments) for arguments in steps]).run(None)
+        CpuBatch([BatchedLaunch(add, arguments) for arguments in steps]).run(None)
     assert z.tolist() == [11, 12, 13, 14]
 
 

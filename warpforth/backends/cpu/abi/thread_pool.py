@@ -13,6 +13,9 @@ from warpforth.backends.cpu.abi.table import CACHE_LINE, Integer, Pointer
 # handler is left set.
 RUN_LAUNCHES = "run_launches"
 WORKER_LOOP = "worker_loop"  # void (pool, worker), which never returns
+# An entry like a kernel's, so that a batch can hold copies. Its arguments are a target, a source or 0 for zeros, and
+# a size in bytes. It reports a trap only if it was interrupted.
+COPY_BYTES = "copy_bytes"
 NO_TIMEOUT = 2**62
 
 # What the pool's code calls. Locks and signals are the interpreter's own, so they are the same on every system.
@@ -25,6 +28,7 @@ PYTHON_FUNCTIONS = (
     "PyThread_release_lock",
 )
 CLOCK_FUNCTION = "_timespec64_get" if sys.platform == "win32" else "clock_gettime"
+C_FUNCTIONS = (CLOCK_FUNCTION, "memmove", "memset")
 
 POOL_STACK_BYTES = 32 * 2**20  # for each of the pool's own threads
 # A kernel may not take it all, since the functions that it calls, Python's among them, need some.

@@ -18,9 +18,10 @@ from warpforth.runtime.devices.base import (
     Device,
     KernelLauncher,
     LaunchLayout,
-    RecordedLaunch,
+    RecordedCopy,
 )
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, scratch, workers
+from warpforth.runtime.devices.cpu.batches import BatchedCopy, BatchedLaunch, CpuBatch
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import dlpack
@@ -82,16 +83,20 @@ class CpuDevice(Device):
         return _Executable(self, program.load(code, source))
 
     def batch_key(self, command: Command) -> Hashable:
-        if isinstance(command, RecordedLaunch) and isinstance(command.launcher, _Launcher):
-            return command.launcher.native.can_be_batched or None
-        return None
+        return True if _batched(command) else None
 
     def batch(self, commands: Sequence[Command]) -> Batch:
-        launches = []
-        for command in commands:
-            assert isinstance(command, RecordedLaunch) and isinstance(command.launcher, _Launcher)
-            launches.append((command.launcher.native, command.arguments))
-        return launcher.Batch(launches).run
+        return CpuBatch(list(filter(None, map(_batched, commands)))).run
+
+
+def _batched(command: Command) -> BatchedLaunch | BatchedCopy | None:
+    """The command as a batch has it, or None if it must run alone."""
+    if isinstance(command, RecordedCopy):
+        return BatchedCopy(command.target.address, command.source.address, byte_size(command.target))
+    own = command.launcher.inner if isinstance(command.launcher, _ScratchLauncher) else command.launcher
+    if isinstance(own, _Launcher) and own.native.can_be_batched:
+        return BatchedLaunch(own.native, command.arguments, own.layout.scratch)
+    return None
 
 
 class _Executable(NamedTuple):
@@ -104,11 +109,11 @@ class _Executable(NamedTuple):
 
 
 class _ScratchLauncher(KernelLauncher):
-    """Supplies another launcher's launches with their scratch memory. A recording replays each of them alone."""
+    """Supplies another launcher's launches with their scratch memory."""
 
     def __init__(self, device: Device, inner: KernelLauncher) -> None:
         super().__init__(device, inner.layout)
-        self._inner = inner
+        self.inner = inner
 
     def launch(
         self, arguments: bytes, views: Sequence[ArrayView], stream: int | None, timeout: float | None, is_timed: bool
@@ -116,7 +121,7 @@ class _ScratchLauncher(KernelLauncher):
         layout = self.layout.scratch
         assert layout
         block = scratch.take(layout)
-        result = self._inner.launch(layout.placed(arguments, block.address), views, stream, timeout, is_timed)
+        result = self.inner.launch(layout.placed(arguments, block.address), views, stream, timeout, is_timed)
         scratch.give_back(block)
         return result
 

@@ -1,6 +1,5 @@
-"""Launches loaded kernels, one at a time or in a batch."""
+"""Launches a loaded kernel."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -28,47 +27,26 @@ class NativeLauncher:
         caller_is_worker = program.code.stack_size <= MAX_CALLER_STACK_BYTES
         header = launch_header(program, grid, block, self._workers, seed)
         header.caller_is_worker = caller_is_worker
-        self._header = bytes(header)
-        self._pool_size = self._workers if caller_is_worker else self._workers + 1
-        self._scratch_size = program.code.scratch_size * header.most_residents
+        self.header = bytes(header)
+        self.pool_size = self._workers if caller_is_worker else self._workers + 1
+        self.scratch_size = program.code.scratch_size * header.most_residents
         self.can_be_batched = not program.code.prints  # printing needs Python around the launch
 
     def run(self, arguments: bytes, timeout: float | None) -> float:
         """Runs the kernel to its end and returns the seconds that it took, or raises `KernelFault`."""
         if self.can_be_batched:
-            seconds, failure = thread_pool.run(self._header + arguments, self._pool_size, self._scratch_size, timeout)
+            seconds, failure = thread_pool.run(self.header + arguments, self.pool_size, self.scratch_size, timeout)
         else:
             seconds, failure = CallbackLaunch(self._launch(arguments)).run(self._workers, timeout)
         if failure:
-            raise self._fault(failure.faults, arguments, timeout)
+            raise self.fault(failure.faults, arguments, timeout)
         return seconds
 
     def _launch(self, arguments: bytes) -> Launch:
         return Launch(self._program, self._grid, self._block, arguments, self._seed)
 
-    def _fault(self, faults: Sequence[WorkerFault], arguments: bytes, timeout: float | None) -> KernelFault:
+    def fault(self, faults: Sequence[WorkerFault], arguments: bytes, timeout: float | None) -> KernelFault:
         return first_fault(faults, self._launch(arguments), timeout)
-
-
-class Batch:
-    """One or more launches, each with its arguments, that run in order with no Python between them.
-
-    Every launcher's `can_be_batched` must be true.
-    """
-
-    def __init__(self, launches: Sequence[tuple[NativeLauncher, bytes]]) -> None:
-        packed = [launcher._header + arguments for launcher, arguments in launches]
-        self._packed = b"".join(packed)
-        self._by_offset = dict(zip(itertools.accumulate(map(len, packed), initial=0), launches, strict=False))
-        self._pool_size = max(launcher._pool_size for launcher, _ in launches)
-        self._scratch_size = max(launcher._scratch_size for launcher, _ in launches)
-
-    def run(self, timeout: float | None, times: int = 1) -> None:
-        """Runs them all, as many `times`, within one timeout, or raises the `KernelFault` of the first that faults."""
-        _, failure = thread_pool.run(self._packed, self._pool_size, self._scratch_size, timeout, times=times)
-        if failure:
-            launcher, arguments = self._by_offset[failure.launch_offset]
-            raise launcher._fault(failure.faults, arguments, timeout)
 
 
 def _useful_workers(program: Program, grid: Dim3, block: Dim3) -> int:

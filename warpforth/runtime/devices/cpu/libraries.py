@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from warpforth.backends.cpu import jit
 from warpforth.backends.cpu.abi import sanitizer as sanitizer_abi
-from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, PYTHON_FUNCTIONS, RUN_LAUNCHES, WORKER_LOOP
+from warpforth.backends.cpu.abi.thread_pool import C_FUNCTIONS, COPY_BYTES, PYTHON_FUNCTIONS, RUN_LAUNCHES, WORKER_LOOP
 from warpforth.backends.cpu.processor import Processor, host
 from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.runtime import cache
@@ -26,6 +26,7 @@ class ThreadPoolLibrary(NamedTuple):
 
     run_launches: Callable[[int, bytes, int, int, int], int]
     worker_loop: Callable[[int, int], None]
+    copy_bytes: int  # its address
     library: jit.Library  # which keeps them loaded
 
 
@@ -40,10 +41,13 @@ def thread_pool() -> ThreadPoolLibrary:
         return jit.compile_object(str(build(processor.triple)), processor, 1)
 
     system = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    functions = {name: ctypes.pythonapi[name] for name in PYTHON_FUNCTIONS} | {CLOCK_FUNCTION: system[CLOCK_FUNCTION]}
+    functions = {name: ctypes.pythonapi[name] for name in PYTHON_FUNCTIONS}
+    functions |= {name: system[name] for name in C_FUNCTIONS}
     imports = {name: address_of(function) for name, function in functions.items()}
-    library = jit.link(cache.through(f"thread pool {processor}", compile_library), imports, [RUN_LAUNCHES, WORKER_LOOP])
-    return ThreadPoolLibrary(_RunLaunches(library[RUN_LAUNCHES]), _WorkerLoop(library[WORKER_LOOP]), library)
+    code = cache.through(f"thread pool {processor}", compile_library)
+    library = jit.link(code, imports, [RUN_LAUNCHES, WORKER_LOOP, COPY_BYTES])
+    run_launches, worker_loop = _RunLaunches(library[RUN_LAUNCHES]), _WorkerLoop(library[WORKER_LOOP])
+    return ThreadPoolLibrary(run_launches, worker_loop, library[COPY_BYTES], library)
 
 
 @on_compiler_thread
