@@ -86,7 +86,7 @@ def test_without_the_promise_no_kernel_reads_what_its_own_launch_wrote():
         assert ("ATOMG" in sass, "LDG.E.128.STRONG" in sass) == (polls, polls)
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 @pytest.mark.parametrize("shape", [(20_480,), (1400, 3), (100, 100), (9, 1024)], ids=str)
 def test_a_gpu_moves_whole_sectors_with_few_bank_conflicts(shape, dtype):
