@@ -109,6 +109,7 @@ def grammar() -> str:
         end=r'"|$',
         patterns=[_named("constant.character.escape", match=r'\\(?:x\h\h|[\\"nrt0])')],
     )
+    file = _named("string.other.path", match=r'(?<!\S)@(?:"[^"]*"?|\S*)')
     documentation = _named("comment.line.documentation", match=r"(?<=\s)(?:--|\\)(?!\S).*")
     # The rules within an argument that takes the rest of its line.
     rules_by_form: dict[Form, list[Rule]] = {
@@ -120,7 +121,7 @@ def grammar() -> str:
         Form.ROLES: [inline_comment, number, _named("variable.other.constant", match=r"\S+")],
         Form.CODE: [{"include": "#locals"}, *code],
         Form.LIBRARY: [override, path, _named("entity.name.namespace", match=r"\S+")],
-        Form.VALUES: [inline_comment, string, number],
+        Form.VALUES: [inline_comment, file, string, number],
     }
 
     def keywords(names: Sequence[str]) -> list[Rule]:

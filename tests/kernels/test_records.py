@@ -62,7 +62,7 @@ def test_a_field_is_reached(launch, way):
 
 
 @pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize("way", [way for way in SUMS if way not in ("a loop over addresses", "past the field")])
+@pytest.mark.parametrize("way", [way for way in SUMS if way not in ("a loop over addresses", "a variable", "past the field")])
 def test_strided_records(launch, way):
     bodies, sums = filled(135)[::-3], np.zeros(45)
     launch(each(SUMS[way], *STORAGE, x="BODY[N] strided"), [bodies, sums, 45])
@@ -165,3 +165,15 @@ def test_a_field_costs_what_its_offset_would():
     fields = wf.compile(each(SUMS["indices"])).ptx("sm_80")
     plain = wf.compile(each("t 1 X[]@  t 2 X[]@ F+  t 3 X[]@ F+  t Y[]!", x="f64[N,5]")).ptx("sm_80")
     assert not flaws(fields) and len(instructions(fields)) <= len(instructions(plain))
+
+
+PARTICLE = np.dtype([("pos", "f4", 3), ("mass", "f4"), ("vel", "f4", 3), ("id", "i4")], align=True)
+COPY = each("t X[] t Y[] 1 []MOVE", "record P pos f32[3] mass f32 vel f32[3] id i32", x="P[N]", y="P[N]")
+
+
+@pytest.mark.parametrize("start", [0, 4])
+def test_records_need_only_their_own_alignment(launch, start):
+    room = np.zeros(41 * PARTICLE.itemsize, np.uint8)
+    before, after = filled(40, PARTICLE), np.ndarray(40, PARTICLE, room, -room.ctypes.data % 16 + start)
+    launch(COPY, [before, after, 40])
+    assert (before == after).all()

@@ -93,12 +93,12 @@ def describe(file: File, token: Token) -> Description | None:
         return descriptions.describe_flag(file, meaning)
     if isinstance(meaning, ArrayWord):
         return descriptions.describe_array_word(file, meaning)
-    if isinstance(meaning, FieldWord):
-        return descriptions.describe_field(file, meaning.name, meaning.member)
-    if symbol and symbol.kind is SymbolKind.FIELD:
-        declared = (records.member_of(file, each) for each in records.fields_of(file) if each.name is token)
-        member = next(declared, None)
-        return member and descriptions.describe_field(file, str(member), member)
+    if member := records.member_named(file, token):
+        return descriptions.describe_field(
+            file, meaning.name if isinstance(meaning, FieldWord) else str(member), member
+        )
+    if symbol and symbol.kind is SymbolKind.FIELD:  # of a record that has an error
+        return None
     if symbol and symbol.kind is SymbolKind.WORD:
         return descriptions.describe_definition(symbol.file, symbol.declaration, is_included=symbol.file is not file)
     if symbol and symbol.kind is not SymbolKind.LOCAL:

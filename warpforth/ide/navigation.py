@@ -106,8 +106,8 @@ def symbol_of(file: File, token: Token) -> Symbol | None:
     if file.role_of(token) is TokenRole.FIELD_NAME:
         own = (each for each in records.fields_of(file) if each.name is token)
         return next((Symbol(SymbolKind.FIELD, file, token, each.record.key) for each in own), None)
-    if isinstance(meaning, FieldWord):
-        found = records.declaration_of(file, meaning.member)
+    if member := records.member_named(file, token):
+        found = records.declaration_of(file, member)
         return found and Symbol(SymbolKind.FIELD, found[0], found[1].name, found[1].record.key)
     if file.role_of(token) is TokenRole.OVERRIDDEN:
         return _overridden(file, token)

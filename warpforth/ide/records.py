@@ -7,11 +7,14 @@ from warpforth.dtypes import DType
 from warpforth.frontend.header.declarations import fields_in
 from warpforth.frontend.header.directives import Directive
 from warpforth.frontend.header.records import lines_of_records
+from warpforth.frontend.header.roles import TokenRole
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.ide.file import File
 from warpforth.ide.markdown import code_span
 from warpforth.ir.attributes import Member
+from warpforth.ir.types import Array
 from warpforth.text import count
+from warpforth.words.records import FieldWord
 
 _MAX_FIELDS_LISTED = 40
 
@@ -52,11 +55,30 @@ def declaration_of(file: File, member: Member) -> tuple[File, FieldDeclaration] 
     return (owner, first) if owner and (first := next(found, None)) else None
 
 
+def member_named(file: File, token: Token) -> Member | None:
+    """Returns the field that a token stands for: as its word, in its declaration, or in the name of a sample."""
+    if isinstance(meaning := file.meaning_of(token), FieldWord):
+        return meaning.member
+    line, member = file.header_line_of(token), None
+    if file.role_of(token) is TokenRole.FIELD_NAME:
+        return next((member_of(file, each) for each in fields_of(file) if each.name is token), None)
+    if line and line.roles.get(token) is TokenRole.FIELD_REFERENCE:
+        _, param, *path = line.roles
+        dtype = array.dtype if isinstance(array := file.header.scope.get(param.key), Array) else None
+        for name in path[: path.index(token) + 1]:
+            member = dtype and _member(dtype, name.key)
+            dtype = member and member.field.dtype
+    return member
+
+
+def _member(record: DType, key: str) -> Member | None:
+    return next((Member(record, field) for field in record.fields if field.name.casefold() == key), None)
+
+
 def member_of(file: File, declaration: FieldDeclaration) -> Member | None:
     """Returns the field that a declaration makes, unless its record has an error."""
     record = file.header.records.get(declaration.record.key)
-    fields = (each for each in record.fields if each.name == declaration.name.text) if record else iter(())
-    return Member(record, field) if record and (field := next(fields, None)) else None
+    return record and _member(record, declaration.name.key)
 
 
 def is_in_a_fields_type(file: File, line: Directive, offset: int) -> bool:

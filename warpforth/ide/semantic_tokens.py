@@ -197,12 +197,12 @@ def _of_directive(file: File, whole: Token, unused: set[Token]) -> Iterator[Sema
 def _style_in_header(file: File, word: Token, role: TokenRole) -> _Style | None:
     if role is TokenRole.KERNEL_NAME:
         return TokenType.namespace, Modifier.declaration
-    if role is TokenRole.FIELD_NAME:
-        return TokenType.property, Modifier.declaration
+    if role in (TokenRole.FIELD_NAME, TokenRole.FIELD_REFERENCE):
+        return TokenType.property, Modifier.declaration if role is TokenRole.FIELD_NAME else 0
     if role is TokenRole.OVERRIDDEN:
         return TokenType.variable, Modifier.readonly
     if role in (TokenRole.LIBRARY, TokenRole.STRING):
-        return TokenType.string if word.text[0] == '"' else TokenType.namespace, 0
+        return TokenType.string if word.text[0] in '"@' else TokenType.namespace, 0
     if role in (TokenRole.ELEMENT_TYPE, TokenRole.TILE_ROLE) or (
         role is TokenRole.NEW_NAME and word.key in file.header.named_types
     ):

@@ -66,11 +66,13 @@ def _needs_of_layouts(function: Function) -> Iterator[str]:
 
 
 def _needs_of_roles(entry: Emitted) -> Iterator[str]:
-    """What a host must know of a kernel that has block tiles, or records its assertions."""
+    """What a host must know of a kernel that has block tiles or aligned records, or reports its assertions."""
+    records = {param.name for param in entry.function.params if param.dtype.is_record}
+    for name in entry.aligned_rows:
+        subject = ascii(name) if name in records else f"rows of {name!a} that are contiguous, and"
+        yield f"{subject} aligned to {limits.WIDEST_ACCESS} bytes"
     if entry.hidden is None:
         return
-    for name in entry.aligned_rows:
-        yield f"rows of {name!a} that are contiguous, and aligned to {limits.WIDEST_ACCESS} bytes"
     if entry.cluster > 1:
         yield f"a multiple of {entry.cluster} blocks along x"
     names = ", ".join(ascii(each.name) for each in hidden_params.SCALARS)

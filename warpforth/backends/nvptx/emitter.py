@@ -29,7 +29,7 @@ from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
-from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.ir.analysis.assumptions import Assumptions, gains_from_alignment
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
@@ -63,6 +63,7 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
     """Emits a graph that is lowered for `target`. `file` names the kernel's source."""
     architectures.require_shared_memory(target, shared_memory.of_kernel(function).size)
     block = function.block or assumptions.block
+    aligned = [each for each in function.params if gains_from_alignment(each) and each.name in assumptions.aligned_rows]
 
     def ranges_of(body: Sequence[Node]) -> ConditionalRanges:
         ranges = ConditionalRanges(body, assumptions._replace(block=block), target.limits)
@@ -71,17 +72,19 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
 
     if not function.roles:
         if not any(is_op(node, opcodes.ASSERT_WITH_TEXT) for node in walk(function.body)):
-            return _Emitter(function, file, target, block, ranges_of, fma, None).emit()
+            return _Emitter(function, file, target, block, ranges_of, fma, aligned).emit()
         is_block_along_x = block is not None and block[0] == math.prod(block)
         traps = Traps(architectures.parse(target.architecture), is_block_along_x=is_block_along_x)
-        emitted = _Emitter(with_recorded_assertions(function, traps), file, target, block, ranges_of, fma, None).emit()
+        emitted = _Emitter(
+            with_recorded_assertions(function, traps), file, target, block, ranges_of, fma, aligned
+        ).emit()
         return emitted._replace(hidden=HiddenParams(traps.sites, ()))
     if Feature.TILES not in target.features:
         raise ArgumentError(
             f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"
         )
     tiled = TiledKernel(function, target, assumptions, ranges_of)
-    return _Emitter(expand(tiled), file, target, block, ranges_of, fma, tiled).emit()
+    return _Emitter(expand(tiled), file, target, block, ranges_of, fma, aligned, tiled).emit()
 
 
 def _launch_bounds(function: Function, block: limits.Dim3 | None, tiled: TiledKernel | None) -> str:
@@ -108,8 +111,10 @@ class _Emitter:
         block: limits.Dim3 | None,
         ranges_of: Callable[[Sequence[Node]], ConditionalRanges],
         fma: bool,
-        tiled: TiledKernel | None,
+        aligned: Sequence[Scalar | Array],
+        tiled: TiledKernel | None = None,
     ) -> None:
+        self._aligned = aligned
         self._tiled = tiled
         self._cluster = PAIR if tiled and tiled.has_clusters else 1
         self._function = function
@@ -135,9 +140,12 @@ class _Emitter:
         )
         self._maps = {each: Operand(PTR, f"%map{n}") for n, each in enumerate(dict.fromkeys(maps))}
         by_value = f'byval([{MAP_BYTES} x i8]) align {MAP_ALIGNMENT} "nvvm.grid_constant"'
-        params = ", ".join(
-            [*map(str, self._declared.values()), *(f"ptr {by_value} {each.name}" for each in self._maps.values())]
+        # Told that its records are aligned, LLVM joins the accesses to neighbouring fields.
+        declared = (
+            f"{each.type} align {limits.WIDEST_ACCESS} {each.name}" if param in self._aligned else str(each)
+            for param, each in self._declared.items()
         )
+        params = ", ".join([*declared, *(f"ptr {by_value} {each.name}" for each in self._maps.values())])
         name = entry_name(function.name)
         bound = _launch_bounds(function, block, tiled)
         if self._cluster > 1:
@@ -167,10 +175,10 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        hidden, version, aligned = None, self._ptx.version, list[str]()
+        hidden, version, aligned = None, self._ptx.version, [each.name for each in self._aligned]
         if tiled := self._tiled:
             hidden, version = HiddenParams(tiled.traps.sites, tuple(self._maps)), max(version, _PTX_FOR_PIPES)
-            aligned = [array.name for array in tiled.function.windowed if tiled.has_aligned_rows(array)]
+            aligned += [array.name for array in tiled.function.windowed if tiled.has_aligned_rows(array)]
         return Emitted(self._function, code.module, self._levels, version, hidden, tuple(aligned), self._cluster)
 
     def _type(self, value: Value) -> Type:

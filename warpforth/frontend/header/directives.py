@@ -21,8 +21,9 @@ _ENCLOSED = {
     Form.LIBRARY: re.compile(r'"[^"]*"'),
 }
 _BEFORE_VALUES = re.compile(r"\\!\s*\S+\s*\S*")
+_QUOTED_FILE = r'@"[^"]*+(?:"\S*|$)'  # it has no escapes, so that a path may hold backslashes
 # Among values, a quotation mark starts no string inside a comment, or in the documentation.
-_STRING_OR_COMMENT = re.compile(rf"(?<!\S)(?:(?P<string>{STRING})|\((?!\S)[^)]*\)?|(?:--|\\)(?!\S).*)")
+_STRING_OR_COMMENT = re.compile(rf"(?<!\S)(?:(?P<string>{STRING}|{_QUOTED_FILE})|\((?!\S)[^)]*\)?|(?:--|\\)(?!\S).*)")
 
 
 class HeaderError(Exception):
@@ -135,7 +136,7 @@ def split_directive(line: Token) -> Directive:
 
 
 def _strings_in(line: Token) -> list[Token]:
-    """The quoted strings among a directive's values. Each is one word, whatever it holds."""
+    """The quoted strings and file names among a directive's values. Each is one word, whatever it holds."""
     if '"' not in line.text or not (before := _BEFORE_VALUES.match(line.text)):
         return []
     found = (each for each in _STRING_OR_COMMENT.finditer(line.text.rstrip(), before.end()) if each["string"])

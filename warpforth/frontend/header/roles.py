@@ -11,6 +11,8 @@ from warpforth.frontend.header.syntax import NEW_NAMES, Argument, Form
 from warpforth.frontend.syntax.tokens import Token, TokenKind
 
 _PIECE_OF_A_TYPE = re.compile(r"[^\s\[\],]+")
+_BETWEEN_DOTS = re.compile(r"[^.]+")
+_LONGEST_PATH = 1000  # characters
 
 
 class TokenRole(Enum):
@@ -23,18 +25,19 @@ class TokenRole(Enum):
     ELEMENT_TYPE = auto()
     TILE_ROLE = auto()  # the `.a` of `T.a`
     REFERENCE = auto()  # a dimension, or the param that a sample is for
+    FIELD_REFERENCE = auto()  # the field that a sample is for
     CODE = auto()
     LIBRARY = auto()
     OVERRIDDEN = auto()  # a library's name, before the `=` in an `include`
     DATA = auto()
-    STRING = auto()  # a quoted string of sample data
+    STRING = auto()  # a quoted string of sample data, or a file's name
 
 
 # For the forms in which every word is one token with one role.
 _ROLES = {
     Form.KERNEL_NAME: TokenRole.KERNEL_NAME,
     **dict.fromkeys(NEW_NAMES, TokenRole.NEW_NAME),
-    **dict.fromkeys((Form.PARAM, Form.ARRAY_PARAM, Form.ROLES), TokenRole.REFERENCE),
+    Form.ROLES: TokenRole.REFERENCE,
     Form.ELEMENT_TYPE: TokenRole.ELEMENT_TYPE,
     **dict.fromkeys((Form.CONSTANT_EXPRESSION, Form.EXPRESSION, Form.CODE), TokenRole.CODE),
     Form.VALUES: TokenRole.DATA,
@@ -68,16 +71,28 @@ def _of_argument(
         yield declarations.token_within(tokens[0], tokens[0].start, tokens[-1].end), TokenRole.LIBRARY
     elif argument.form is Form.TYPE:
         yield from _of_type(directive, tokens, types, declared)
+    elif argument.form in (Form.PARAM, Form.ARRAY_PARAM):
+        yield from _of_sampled(tokens[0], declared)
     elif argument.form is Form.FIELDS:
         for name, words in declarations.fields_in(directive):
             yield name, TokenRole.FIELD_NAME
             yield from _of_type(directive, words, types, declared) if words else ()
     else:
         for token in tokens:
-            if argument.form is Form.VALUES and strings.is_string(token.text):
+            if argument.form is Form.VALUES and (strings.is_string(token.text) or token.text[0] == "@"):
                 yield token, TokenRole.STRING
             else:
                 yield token, TokenRole.KEYWORD if token.key in argument.keywords else _ROLES[argument.form]
+
+
+def _of_sampled(name: Token, declared: Container[str]) -> Iterator[tuple[Token, TokenRole]]:
+    """Cuts a name such as `X.pos.x` into its param and its fields. A param's own name may hold a dot."""
+    parts = list(_BETWEEN_DOTS.finditer(name.chunk.text, name.start, min(name.end, name.start + _LONGEST_PATH)))
+    prefixes = (declarations.token_within(name, name.start, part.end()) for part in reversed(parts[:-1]))
+    param = name if name.key in declared else next((each for each in prefixes if each.key in declared), name)
+    yield param, TokenRole.REFERENCE
+    for part in (each for each in parts if each.start() > param.end):
+        yield declarations.token_within(name, *part.span()), TokenRole.FIELD_REFERENCE
 
 
 def _of_type(

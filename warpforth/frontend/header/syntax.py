@@ -162,12 +162,13 @@ SYNTAX = {
         is_unique=True,
     ),
     "input": Syntax(
-        (Argument("NAME", Form.PARAM), Argument("|".join(["VALUES", *_INPUTS]), Form.VALUES, _INPUTS)),
-        "Sample data for a param: numbers or, for bytes, quoted strings. The rest is zero. `none` leaves it out.",
+        (Argument("NAME", Form.PARAM), Argument("|".join(["VALUES", "@FILE", *_INPUTS]), Form.VALUES, _INPUTS)),
+        "Sample data for a param, or for a field as `NAME.FIELD`: numbers or, for bytes, quoted strings. The rest is "
+        "zero. `@FILE` is a whole array from beside this file, and `none` leaves the param out.",
     ),
     "expect": Syntax(
-        (Argument("NAME", Form.ARRAY_PARAM), Argument("VALUES", Form.VALUES)),
-        "The array's first values after a sample run and, after `...`, its last.",
+        (Argument("NAME", Form.ARRAY_PARAM), Argument("VALUES|@FILE", Form.VALUES)),
+        "The array's first values after a sample run and, after `...`, its last. `@FILE` holds all of them.",
     ),
 }
 

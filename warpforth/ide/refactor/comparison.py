@@ -222,6 +222,8 @@ def _stamp(file: File) -> tuple[object, ...]:
 def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, object]]:
     """Yields each value that a part declares, free of names, with its place and a message for when it changes."""
     header = file.header
+    tables = {"input": header.inputs, "expect": header.expects}
+    samples = {kind: {name.casefold(): each for name, each in table.items()} for kind, table in tables.items()}
     for directive in header.directives:
         if directive.key == "precision":
             yield directive.span, "the precision {} would change", header.precision
@@ -231,14 +233,14 @@ def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, o
             value = _nameless(header.named_types.get(name.key) or header.scope.get(name.key))
             yield directive.span, "the declaration {} would change", value
         elif directive.key in ("input", "expect") and directive.arguments:
-            param = getattr(header.scope.get(directive.arguments[0].key), "name", "")
-            if sample := (header.inputs if directive.key == "input" else header.expects).get(param):
+            key = directive.arguments[0].key
+            if sample := samples[directive.key].get(key):
                 yield directive.span, "the sample data {} would change", (len(sample.values), sample.pattern)
                 if sample.pattern == "random":
                     yield (
                         directive.span,
                         "the name seeds `random` {}, so the sample data would change",
-                        param.casefold(),
+                        key,
                     )
     if not with_code:
         return

@@ -8,7 +8,7 @@ from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, passed_along, walk
-from warpforth.ir.types import Basic, Scalar, ScalarKind
+from warpforth.ir.types import Array, Basic, Scalar, ScalarKind
 from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
@@ -37,6 +37,7 @@ class Assumptions(NamedTuple):
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
     bounds: ParamBounds = ()  # those of `scores.score_bounds`, if they all hold
     # The names of the arrays whose rows are contiguous and start on 16 bytes, and which a tensor map can describe.
+    # An array of records is here if only it starts on 16 bytes.
     aligned_rows: frozenset[str] = frozenset()
     has_even_grid: bool = False  # along x, so that its blocks can run in pairs
 
@@ -54,6 +55,11 @@ class Assumptions(NamedTuple):
 
 
 NO_ASSUMPTIONS = Assumptions()
+
+
+def gains_from_alignment(param: Scalar | Array) -> bool:
+    """Whether a param holds records that are all better aligned than they must be, if the first is."""
+    return param.dtype.is_record and param.dtype.size % (2 * param.dtype.alignment) == 0
 
 
 def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
