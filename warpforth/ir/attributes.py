@@ -224,6 +224,7 @@ class Printout(NamedTuple):
     tiles: tuple[str | None, ...] = ()
     text: str = ""  # that of a `."`, which has no operands, or of an `ASSERT"`
     notation: Notation = Notation.SIGNED
+    fields: tuple[str, ...] = ()  # for each operand that is an address in a field, a name such as ".pos"
 
     def __str__(self) -> str:
         if self.notation is not Notation.SIGNED:

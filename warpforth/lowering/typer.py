@@ -135,7 +135,7 @@ class Typer(Rewriter):
         printout = old.attribute_as(Printout)
         if printout.notation is not Notation.SIGNED:
             return self.op(opcodes.PRINT, self._as(Basic.INT, old.args[0]), attribute=printout._replace(arrays=(None,)))
-        values, arrays, tiles = [], [], []
+        values, arrays, fields, tiles = [], [], [], []
         for arg in old.args:
             value, array = self.value(arg), None
             type = value.type
@@ -145,11 +145,13 @@ class Typer(Rewriter):
             if isinstance(type, Pointer):
                 value = self._as(Basic.INT, arg)
                 if len(type.arrays) == 1:
-                    (array,) = (each.whole for each in type.arrays)
-                    value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array)))
+                    (array,) = type.arrays
+                    value = self.op(opcodes.SUB, value, self.op(opcodes.ADDRESS_BITS, self._start_of(array.whole)))
             values.append(value)
-            arrays.append(array.name if array else None)
-        return self.op(opcodes.PRINT, *values, attribute=printout._replace(arrays=tuple(arrays), tiles=tuple(tiles)))
+            arrays.append(array.whole.name if array else None)
+            fields.append(array.name.removeprefix(array.whole.name) if array else "")
+        printout = printout._replace(arrays=tuple(arrays), fields=tuple(fields), tiles=tuple(tiles))
+        return self.op(opcodes.PRINT, *values, attribute=printout)
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)

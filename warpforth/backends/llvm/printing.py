@@ -27,6 +27,9 @@ def line_format(op: Op, own_file: str, precision: Precision, *, width: str) -> s
             slots.append("%.7g" if precision.is_single else "%.15g")
         else:
             slots.append(integer if array is None else f"{_escaped(_printable(array))}%+{width}d")
+    for position, field in enumerate(printout.fields):
+        if field:
+            slots[position] += f"({_escaped(_printable(field))})"
     if printout.text:
         slots.append(_escaped(_printable(printout.text)))
     for position, role in enumerate(printout.tiles):
