@@ -62,7 +62,9 @@ def test_a_field_is_reached(launch, way):
 
 
 @pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize("way", [way for way in SUMS if way not in ("a loop over addresses", "a variable", "past the field")])
+@pytest.mark.parametrize(
+    "way", [way for way in SUMS if way not in ("a loop over addresses", "a variable", "past the field")]
+)
 def test_strided_records(launch, way):
     bodies, sums = filled(135)[::-3], np.zeros(45)
     launch(each(SUMS[way], *STORAGE, x="BODY[N] strided"), [bodies, sums, 45])
