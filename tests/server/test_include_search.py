@@ -2,9 +2,12 @@
 
 import os
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
+import pytest_lsp
 from lsprotocol import types
 
 from tests.ide.editing import write
@@ -34,7 +37,9 @@ async def editor(top):
         folders = [top / "site", top / "source", top / "one/target", top / "one/src", *sys.path]
         patch.setenv("PYTHONPATH", os.pathsep.join(map(str, folders)))
         workspace = [types.WorkspaceFolder((top / name).as_uri(), name) for name in ("one", "two")]
-        async with Editor.start(workspace_folders=workspace) as started:
+        capabilities = pytest_lsp.client_capabilities("visual-studio-code")
+        capabilities.workspace.did_change_watched_files.relative_pattern_support = True
+        async with Editor.start(capabilities=capabilities, workspace_folders=workspace) as started:
             yield started
 
 
@@ -78,6 +83,7 @@ async def test_a_package_is_followed_as_soon_as_it_is_installed(editor, top):
     buffer = await editor.open(kernel("kit/sub/step.forth"), (top / "one/a.forth").as_uri())
     assert "no package `kit`" in buffer.diagnostics[0].message
     assert not await buffer.ask("documentLink")
+    assert Path(sysconfig.get_path("purelib")).as_uri() in {each.id for each in editor.client.registrations}
     files = {"kit/sub/step.forth": LIBRARY, "kit/__init__.py": "raise SystemExit", "kit/python/x.py": ""}
     path, *_ = install(top / "site", files)
     install(top / "site", {"plain/__init__.py": ""})
