@@ -141,6 +141,16 @@ def test_ray_marcher(device):
     assert share_that_differs(picture, reference_picture(*picture.shape[:2], 2.0), 2e-3) < 0.004
 
 
+@pytest.mark.sweep
+def test_the_manual_shows_the_picture_that_its_command_saves(shell, tmp_path):
+    status, _, err = shell("warpforth", "run", str(RAY_MARCHER), "--device", "cpu", "--save", f"IMAGE={tmp_path}/a.png")
+    assert (status, err) == (0, "")
+    expected = 255 * reference_picture(360, 640, 0.6)
+    for path in tmp_path / "a.png", ROOT / "docs/ray-marcher.png":
+        with Image.open(path) as picture:
+            assert share_that_differs(np.asarray(picture), expected, 1) < 0.004
+
+
 @pytest.mark.parametrize(
     ("path", "argument", "picture", "frames"),
     [("ray-marcher/orbit.py", "3", "orbit.gif", 3), ("lattice-boltzmann/flow.py", "20", "vortices.png", 1)],
