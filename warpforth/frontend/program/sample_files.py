@@ -41,10 +41,11 @@ def why_missing(analysis: Analysis, file: SampleFile, source: str) -> Diagnostic
     return None
 
 
-def missing_files(kernels: Iterable[Analysis]) -> Iterator[Diagnostic]:
-    """An error for each file that these kernels name, and that is not on the disk now."""
+def missing_files(kernels: Iterable[Analysis], source: str | None = None) -> Iterator[Diagnostic]:
+    """An error for each file that these kernels name and that is not there now. `source` is by default their name."""
     for analysis in kernels:
-        yield from filter(None, (why_missing(analysis, each, analysis.source.name) for each in files_in(analysis)))
+        errors = (why_missing(analysis, each, source or analysis.source.name) for each in files_in(analysis))
+        yield from filter(None, errors)
 
 
 def error_at(analysis: Analysis, file: SampleFile, message: str, help: str = "") -> Diagnostic:
