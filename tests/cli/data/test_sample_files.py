@@ -55,9 +55,9 @@ def test_python_needs_no_files_and_no_run_remembers_one(shell, write):
 
 
 def test_tables_and_quoted_names(shell, write):
-    np.savetxt("in/x.csv", X, delimiter=",")
+    np.savetxt("in/my x -- (1).csv", X, delimiter=",")
     np.savetxt("in/y.csv", 2 * X.ravel())
-    write("input X @x.csv -- a comment", "expect Y @y.csv")
+    write('input X @"my x -- (1).csv" -- a comment', "expect Y @y.csv")
     assert "expect: passed (6 values)" in shell("warpforth run in/k.forth").out
 
 
