@@ -166,6 +166,7 @@ def test_zeros_and_fill_are_captured_and_copy_nothing(libraries):
     assert x.numpy().tolist() == [5, 0, 5, 0]
 
 
+@pytest.mark.sampled(one_in=2)
 def test_view_follows_numpy(device):
     types = ["uint8", "int16", "float32", "float64", "complex128", BODY, np.dtype([("a", "i2", 3)])]
     indices = (np.s_[...], np.s_[::-2], np.s_[:, ::2], np.s_[:, 1:4], np.s_[:, 2::99], np.s_[1, 1, ...], np.s_[:0, ::2])

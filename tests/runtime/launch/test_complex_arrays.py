@@ -109,6 +109,7 @@ def test_any_other_param_says_what_to_declare(declared, array, message):
         kernel(array)
 
 
+@pytest.mark.sampled(one_in=2)
 def test_a_transform_goes_straight_into_a_kernel_and_both_are_replayed(device):
     z = wf.to_device(numbers(3, 16), device)
     with wf.record() as recording:

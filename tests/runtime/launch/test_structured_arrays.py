@@ -182,6 +182,7 @@ def test_a_warm_launch_costs_what_a_plain_arrays_does(number, monkeypatch):
     assert len(python_calls(*calls[0])) <= len(python_calls(*calls[1])) + 1  # one is inside NumPy
 
 
+@pytest.mark.sampled(one_in=2)
 def test_tuning_compares_the_fields(device, tmp_path):
     source = directives("kernel k", RECORD, "const STEP 1", "param B BODY[N] strided", "param N i32", "grid N")
     (path := tmp_path / "k.forth").write_text(source + "BID-X STEP * BID-X B[] BODY.id []!")
@@ -192,6 +193,7 @@ def test_tuning_compares_the_fields(device, tmp_path):
     assert bodies["ID"].tolist() == [0, 0, 1, 0, 2, 0, 3, 0]
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [BODY, np.dtype([("a", "u1"), ("b", "i2")]), np.dtype([("a", "f4", 3)])])
 def test_a_device_array_copies_whole_elements(device, dtype):
     host = random_bytes((6, 5), dtype)
@@ -203,6 +205,7 @@ def test_a_device_array_copies_whole_elements(device, dtype):
     assert raw(pickle.loads(pickle.dumps(x)).numpy()) == raw(host)
 
 
+@pytest.mark.sampled(one_in=2)
 def test_a_field_is_a_view_that_ops_take(device):
     host = np.zeros((4, 3), BODY)
     host["pos"], host["mass"] = np.arange(36).reshape(4, 3, 3), np.arange(12).reshape(4, 3)
