@@ -179,3 +179,9 @@ def test_records_need_only_their_own_alignment(launch, start):
     before, after = filled(40, PARTICLE), np.ndarray(40, PARTICLE, room, -room.ctypes.data % 16 + start)
     launch(COPY, [before, after, 40])
     assert (before == after).all()
+
+
+def test_a_gpu_moves_aligned_records_sixteen_bytes_at_a_time():
+    ptx = wf.compile(COPY).ptx("sm_80")
+    assert [each.split(".")[2] for each in instructions(ptx) if ".global" in each] == ["v4"] * 4
+    assert "// Launch with 'X' aligned to 16 bytes" in ptx

@@ -17,7 +17,7 @@ from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.dtypes import DType
 from warpforth.ir import portable
-from warpforth.ir.analysis.assumptions import Assumptions, ParamBounds
+from warpforth.ir.analysis.assumptions import Assumptions, ParamBounds, gains_from_alignment
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.strides import StrideUse, layout_params
@@ -143,7 +143,8 @@ class KernelInterface(NamedTuple):
     @property
     def usual_assumptions(self) -> Assumptions:
         """What its code assumes when it is compiled for no launch in particular."""
-        return Assumptions(aligned_rows=frozenset(array.name for array in self.windowed))
+        records = filter(gains_from_alignment, (*self.signature.params, *self.signature.scratch))
+        return Assumptions(aligned_rows=frozenset(array.name for array in (*self.windowed, *records)))
 
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""

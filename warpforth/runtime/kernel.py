@@ -86,7 +86,8 @@ class Kernel:
         """Code that is right for any launch or, given `args`, the faster variant that launching with them would run.
 
         It never touches the driver, so whatever GPU is present the default is `sm_80`, or `sm_90` for a kernel
-        that needs more shared memory. Without `args`, the arrays of block tiles are taken to have aligned rows.
+        that needs more shared memory. Without `args`, the arrays of block tiles are taken to have aligned rows, and
+        arrays of records to start on 16 bytes.
         """
         if args is None:
             check_assertions(self._declared.interface, {})

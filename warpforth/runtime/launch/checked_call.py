@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from warpforth.errors import ArgumentError
-from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.ir.analysis.assumptions import Assumptions, gains_from_alignment
 from warpforth.ir.types import Array, Scalar
-from warpforth.limits import ARRAY_ELEMENTS, Dim3
+from warpforth.limits import ARRAY_ELEMENTS, WIDEST_ACCESS, Dim3
 from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices.base import check_limits
 from warpforth.runtime.launch import geometry, overlaps, scalars, variants
@@ -32,7 +32,7 @@ class CheckedCall(NamedTuple):
     block: Dim3
     layouts: Mapping[str, StridedLayout]  # of the `strided` arrays
     windowed: Mapping[str, ArrayShape]  # of the interface's arrays of that name
-    aligned_rows: frozenset[str]  # those of them that have such rows
+    aligned_rows: frozenset[str]  # those of them that have such rows, and the arrays of records that start on 16 bytes
     possible_overlaps: tuple[overlaps.PossibleOverlap, ...]
     overlapping: frozenset[str]  # at this call's own addresses
 
@@ -93,6 +93,8 @@ def check_call(
     specialization = specialization.with_unit_strides(unit_strides)
     possible = overlaps.possible_overlaps(spans, aligned)
     overlapping = overlaps.overlapping(possible, views)
+    records = filter(gains_from_alignment, (*signature.params, *signature.scratch))
+    aligned |= {each.name for each in records if addresses.get(each.name, 0) % WIDEST_ACCESS == 0}
     return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned, possible, overlapping)
 
 
