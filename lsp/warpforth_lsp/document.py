@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from lsprotocol import types
 
 from warpforth.diagnostics.source import Region, Source
+from warpforth.frontend.program import sample_files
 from warpforth.frontend.program.checked_file import CheckedFile
 from warpforth.frontend.program.includes import STANDARD, IncludeError, package_named
 from warpforth.frontend.program.packages import site_folders
@@ -106,6 +107,14 @@ class Document:
         """Returns the URI of another file. Outside the workspace, it goes through the links that the includes do."""
         spelling = self._spellings[1].get(path)
         return self.files.uri_of(path, spelling if spelling and identity(spelling) == identity(path) else None)
+
+    @cached_property
+    def sample_paths(self) -> list[str]:
+        """The files that its sample data names. They are no part of its revision, since only a run reads them."""
+        source, programs = path_of(self.uri), self.checked.programs
+        return [
+            sample_files.path_of(file, source) for each in programs for file in sample_files.files_in(each) if source
+        ]
 
     @property
     def watched_paths(self) -> list[str]:

@@ -24,7 +24,7 @@ def encode(message: object) -> bytes:
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """A file and all that it includes, at one revision. A worker reads no file, since any may be an unsaved buffer."""
+    """A file and all that it includes, at one revision. A worker reads no source, as any may be an unsaved buffer."""
 
     uri: str
     source: Source  # under its short name, which is what messages should call it

@@ -8,9 +8,11 @@ from typing import Any
 import warpforth as wf
 from warpforth.backends.nvptx import architectures, toolkit
 from warpforth.diagnostics.diagnostic import Severity
+from warpforth.frontend.program import sample_files
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness import resources
+from warpforth.harness.sample_files import SampleFiles
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.runtime import devices
 from warpforth.runtime.devices.base import Device
@@ -21,6 +23,7 @@ from warpforth_lsp import output_capture, run_report
 from warpforth_lsp.command_types import Machine, PtxResult, RunResult
 from warpforth_lsp.job_types import DeviceJob, Job, PtxJob, Reply, RunJob
 from warpforth_lsp.locator import Locator
+from warpforth_lsp.paths import path_of
 
 Progress = Callable[[str], None]
 
@@ -74,20 +77,25 @@ def _analyse(job: PtxJob | RunJob) -> Analysis:
     return analyse(source.text, source.name, read=job.program.read, kernel=job.kernel)
 
 
+def _sample_files(job: PtxJob | RunJob) -> SampleFiles:
+    return SampleFiles(path_of(job.program.uri))
+
+
 def _compile(job: PtxJob, result: PtxResult) -> None:
     result["arch"] = job.arch or cuda.default_architecture()
     analysis = _analyse(job)
     kernel = kernel_of(analysis)
     result["kernel"] = analysis.header.name
     arch = result["arch"] = job.arch or cuda.default_architecture(kernel.shared_bytes)
-    variant = resources.variant_of(analysis, kernel, arch, is_general=job.general)
+    files = _sample_files(job)
+    variant = resources.variant_of(analysis, kernel, arch, is_general=job.general, files=files)
     ptx = result["ptx"] = variant.ptx.rstrip("\n")
     result["variant"] = "general" if variant.is_general else "launched"
     if variant.why_general:
         result["whyGeneral"] = variant.why_general
     result["lines"], result["sharedBytes"] = list(_source_lines(ptx)), kernel.shared_bytes
     if job.assemble:
-        _add_resources(result, resources.resources_of(analysis, kernel, variant))
+        _add_resources(result, resources.resources_of(analysis, kernel, variant, files=files))
 
 
 def _add_resources(result: PtxResult, found: resources.Resources) -> None:
@@ -130,7 +138,7 @@ def _run(job: RunJob, reply: Reply[RunResult], progress: Progress) -> None:
     locator, reply.kernel = Locator(job.program), analysis.header.name
     options = LaunchOptions(device=job.device, sanitize=job.sanitize, timeout=job.timeout)
     try:
-        workload = Workload.prepare(analysis)
+        workload = Workload.prepare(analysis, files=_sample_files(job))
         device = _choose_device(options)
         result["kernel"], result["device"] = workload.kernel.name, device.label
         progress("checking for races" if job.sanitize else f"running on {device.name_in_a_sentence}")
@@ -140,7 +148,9 @@ def _run(job: RunJob, reply: Reply[RunResult], progress: Progress) -> None:
         libraries = (each for each in analysis.libraries if each.source.name != analysis.source.name)
         found = (*error.diagnostics, *(each for library in libraries for each in library.diagnostics))
         run_report.add_places(result, [each for each in found if each.severity is Severity.ERROR], locator)
-        reply.diagnostics = [] if analysis.has_errors else error.diagnostics  # the checker has published its own
+        # The checker has published its own, and the server follows the files that are missing.
+        missing = list(sample_files.missing_files([analysis], path_of(job.program.uri)))
+        reply.diagnostics = [] if analysis.has_errors else [each for each in error.diagnostics if each not in missing]
         raise
     except wf.KernelFault as fault:
         reply.diagnostics = [fault.diagnostic] if fault.diagnostic else []

@@ -104,7 +104,7 @@ sets = click.option(
     "sets",
     multiple=True,
     metavar="NAME=VALUES",
-    help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy or @file.csv; or none.",
+    help="In place of a param's sample data: 1,2,3 or arange, ones, random, @file.npy, .csv or .png; or none.",
 )
 grid = click.option(
     "--grid", callback=_parse_extents, metavar="X[,Y[,Z]]", help="Blocks in the grid. [default: the header's]"

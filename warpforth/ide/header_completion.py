@@ -36,6 +36,7 @@ from warpforth.ide.descriptions import (
 from warpforth.ide.file import File
 from warpforth.ide.libraries import included_file, standard_library
 from warpforth.ide.records import is_in_a_fields_type
+from warpforth.ide.sample_files import complete_file_name
 from warpforth.ir.block_tiles import PANEL_TYPES
 from warpforth.ir.types import Array, Scalar, Space, optional_param_in
 from warpforth.words import VOCABULARY
@@ -63,6 +64,8 @@ def complete_directive(
         return _includes(file, directive, replaced, position, project or Project(has_current_folder=False))
     if argument.form is Form.FIELDS:
         return _in_fields(file, directive, argument, replaced)
+    if argument.form is Form.VALUES and (names := complete_file_name(file, directive, cursor)):
+        return names
     is_first_word = position <= len(syntax.arguments)
     is_receiver = argument.form is Form.ROLES and position == len(syntax.arguments) + 1
     goes_on = is_receiver or argument.form in _EXPRESSIONS

@@ -5,6 +5,7 @@ import json
 from lsprotocol import types
 
 from warpforth.diagnostics.diagnostic import Diagnostic
+from warpforth.frontend.program.sample_files import missing_files
 from warpforth_lsp import diagnostics_json, unused_hints
 from warpforth_lsp.diagnostics_json import DiagnosticsJson, SentDiagnostics
 from warpforth_lsp.document import Document
@@ -34,12 +35,14 @@ def _of_the_checker(server: Session, document: Document) -> list[str]:
 
 
 def publish(server: Session, document: Document, *, is_new: bool = False) -> None:
-    """Sends the diagnostics of a document's last runs and, unless the client pulls them, the checker's.
+    """Sends the diagnostics of a document's sample files and runs and, unless the client pulls them, the checker's.
 
     If the client has those already, they are sent only for a new revision.
     """
     sent = _sent(server, document.uri)
     found = [] if sent.is_pulled else _of_the_checker(server, document)
+    missing = missing_files(document.checked.programs) if document.sample_paths else ()
+    found += (server.protocol.encode(convert(server, document, each)).text for each in missing)
     if document.uri in server.run_diagnostics:
         of_runs = server.run_diagnostics.at(document.uri, document.revision)
         found += (server.protocol.encode(convert(server, document, each)).text for each in of_runs)

@@ -17,7 +17,7 @@ def register(server: Session) -> None:
 
     def checked(document: Document, before: Document | None) -> None:
         nonlocal needs_refresh
-        watcher.watch([*document.watched_paths, *document.package_paths])
+        watcher.watch([*document.watched_paths, *document.package_paths, *document.sample_paths])
         is_edited = before is None or before.text is not document.text
         has_new_includes = before is not None and not is_edited and before.revision != document.revision
         publish(server, document, is_new=is_edited or has_new_includes)
@@ -51,6 +51,9 @@ def register(server: Session) -> None:
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def changed_on_disk(params: types.DidChangeWatchedFilesParams) -> None:
         documents.refresh()  # an event may name a link or a folder, and a check that finds nothing new is cheap
+        for uri in list(server.sent_diagnostics):
+            if (document := documents.if_checked(uri)) and document.sample_paths:
+                publish(server, document)
 
 
 def _ask_for_refresh(server: Session) -> None:

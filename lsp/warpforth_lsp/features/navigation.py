@@ -1,4 +1,4 @@
-"""Go to definition, references, highlights and the links of `include` lines."""
+"""Go to definition, references, highlights and the links to other files."""
 
 from lsprotocol import types
 from lsprotocol.types import DocumentHighlightKind as Kind
@@ -8,6 +8,7 @@ from warpforth.ide import highlights, navigation
 from warpforth.ide.highlights import Access
 from warpforth.ide.libraries import included_links
 from warpforth.ide.references import references
+from warpforth.ide.sample_files import sample_links
 from warpforth_lsp.document import Document
 from warpforth_lsp.session import Session
 
@@ -39,7 +40,9 @@ def register(server: Session) -> None:
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_LINK)
     def on_links(document: Document, params: types.DocumentLinkParams) -> list[types.DocumentLink]:
         links = (link for file in document.parts for link in included_links(file))
-        return [types.DocumentLink(document.text.range(place), document.uri_of(each.name)) for place, each in links]
+        paths = [(place, each.name) for place, each in links]
+        paths += (link for file in document.parts for link in sample_links(file))
+        return [types.DocumentLink(document.text.range(place), document.uri_of(path)) for place, path in paths]
 
     @server.request(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT)
     def on_highlight(document: Document, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:

@@ -172,3 +172,10 @@ def test_a_complex_file_serves_for_pairs_of_floats(shell, write):
     assert "Y = 2.0 4.0 6.0 -8.0\nexpect: passed" in shell("warpforth run in/k.forth").out
     write("input X @x.npy", declared="f32[H]")
     assert "a complex array is for f32 whose last dimension is 2" in shell("warpforth run in/k.forth").err
+
+
+def test_check_finds_a_missing_file(shell, write):
+    assert shell("warpforth check in").status == 0
+    Path("in/y.npy").unlink()
+    status, out, _ = shell("warpforth check in")
+    assert status == 1 and "cannot read y.npy" in out

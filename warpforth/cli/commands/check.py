@@ -11,6 +11,7 @@ from warpforth.cli.console import Status
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.includes import Search
+from warpforth.frontend.program.sample_files import missing_files
 from warpforth.text import count
 
 
@@ -36,9 +37,10 @@ def check(
         if file is None:
             continue
         checked += 1
-        diagnostics += file.diagnostics
+        found = [*file.diagnostics, *missing_files(file.programs)]
+        diagnostics += found
         if not as_json:
-            console.show_diagnostics(file.diagnostics, err=False)
+            console.show_diagnostics(found, err=False)
     tally = Counter(diagnostic.severity for diagnostic in diagnostics)
     if as_json:
         click.echo(json.dumps(list(map(console.diagnostic_json, diagnostics)), indent=2))

@@ -14,7 +14,7 @@ from warpforth.text import listed, nearest, quoted
 _MAX_ENTRIES_OF_A_FOLDER = 5000
 
 
-def entries_of(folders: Iterable[str]) -> dict[str, str]:
+def entries_of(folders: Iterable[str], suffixes: tuple[str, ...] = SUFFIXES) -> dict[str, str]:
     """Returns the path of each source and folder in some folders, by its name. A folder's name ends with `/`."""
     found: dict[str, str] = {}
     for folder in folders:
@@ -25,7 +25,7 @@ def entries_of(folders: Iterable[str]) -> dict[str, str]:
                 with suppress(OSError):  # as for a link that leads to itself
                     if entry.is_dir():
                         found.setdefault(f"{entry.name}/", entry.path)
-                    elif entry.name.lower().endswith(SUFFIXES):
+                    elif entry.name.lower().endswith(suffixes):
                         found.setdefault(entry.name, entry.path)
     return found
 
