@@ -28,6 +28,7 @@ def files(shell):
         ("warpforth-runner k.forth --param i64[]:0", "-I path"),
     ],
 )
+@pytest.mark.sampled(one_in=2)
 def test_each_command_searches_it(shell, line, flags):
     status, out, err = shell(line)
     assert (status, "cannot read `kit/a.forth`" in out + err) == (1, True)

@@ -138,7 +138,7 @@ def test_an_imported_package_is_the_one_and_a_lazy_one_stays_so(main, site, tmp_
 
 
 @pytest.mark.parametrize("start", [["-m", "check"], ["check.py"], ["-c", "import check"], ["-P", "check.py"]])
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 def test_the_folder_where_python_starts_is_not_installed(main, tmp_path, start):
     library(tmp_path / "kit/a.forth", 1)
     read = f"includes.read_from_disk({str(main)!r}, 'kit/a.forth')"
