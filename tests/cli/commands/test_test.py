@@ -18,8 +18,8 @@ def test_test_goes_on_past_failures(shell):
 
 def test_every_example_passes_with_no_flags(shell):
     status, out, _ = shell("warpforth test", str(ROOT / "examples"))
-    kernels = sum(path.read_text().count("\\! kernel ") for path in (ROOT / "examples").rglob("*.forth"))
-    assert (status, out.splitlines()[-1]) == (0, f"{kernels} passed, on cpu")
+    kernels = [path.read_text().count("\\! kernel ") for path in (ROOT / "examples").rglob("*.forth")]
+    assert (status, out.splitlines()[-1]) == (0, f"{sum(kernels)} passed, {kernels.count(0)} without `expect`, on cpu")
 
 
 @pytest.mark.parametrize(("is_foreseen", "summary"), [(True, "1 failed, 1 passed"), (False, "1 failed, 1 not run")])
