@@ -100,7 +100,7 @@ def test_the_kernels_check_the_indices_too(wrong):
     with wf.record() as recording:
         embedding_backward(gradient, indices, rows=3, dtype="float32")
     indices.copy_from(np.array([2, wrong, 1]))
-    with pytest.raises(wf.KernelFault, match=f"`indices` names a row that the table lacks: {wrong}"):
+    with pytest.raises(wf.KernelFault, match=f"`indices` names a row that the table lacks: {wrong:,}"):
         recording.replay()
 
 

@@ -66,6 +66,11 @@ def test_random_shapes_on_the_cpu(seed):
     check(argsort, hard_keys(rng, np.float32, rng.integers(1, 2 + 50_000 // length), length), device="cpu")
 
 
+def test_any_byte_but_zero_is_true():
+    x = np.uint8([2, 0, 255, 1, 0])
+    assert sort(x.view(bool), device="cpu").view(np.uint8).tolist() == [0, 0, 2, 255, 1]
+
+
 def test_over_a_million_elements():
     check(argsort, hard_keys(np.random.default_rng(0), np.float32, 2**20 + 7), device="cpu")
 

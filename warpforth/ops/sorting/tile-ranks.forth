@@ -37,7 +37,7 @@
 \ The lanes with the same digit. `MATCH-ANY` takes longer the more digits there are, and these votes do not.
 : peers { digit -- lanes }  $FFFFFFFF  DIGIT-BITS 0 UNROLL DO  digit 1 I LSHIFT agreeing AND  LOOP ;
 
-\ How many of the warp's keys so far have this digit, packed with the digit to save a register. Call it for each round.
+\ How many of the warp's keys so far have this digit, packed with the digit to save a register.
 : RANK-IN-WARP { digit -- rank }
   digit peers  WARP-ID digit COUNTS[] { lanes counter }
   lanes  1 LANE LSHIFT 1- AND POPCOUNT  counter []@ + { rank }  WARP-SYNC

@@ -1,5 +1,7 @@
 """The radix sort for a GPU: by one block if a row fits in its tile, and otherwise by a launch for each digit."""
 
+import math
+
 from warpforth import dtypes
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div
 from warpforth.ops.plan import OUT, ArrayRef, Defines, PlanBuilder
@@ -7,9 +9,9 @@ from warpforth.ops.scans.launches import scan_rows
 from warpforth.ops.sorting.problem import SortProblem
 from warpforth.target import Feature, Target
 
-DIGIT_BITS = 8  # as tile-ranks.forth has it
-_DIGITS = 2**DIGIT_BITS
-SMALL_TILE = 256, 4  # threads, and items for each
+_DIGIT_BITS = 8  # as tile-ranks.forth has it
+_DIGITS = 2**_DIGIT_BITS
+_SMALL_TILE = 256, 4  # threads, and items for each
 THREADS, MOST_ITEMS = 384, 18
 _REGISTERS_FOR_ITEMS = 24  # in a thread. Three blocks then fit in the registers, and two in 99 KiB of shared memory
 _FEWEST_ROUNDS = 4
@@ -21,7 +23,7 @@ def add_tiled_sort(plan: PlanBuilder, target: Target, problem: SortProblem) -> N
     length = problem.rows.length
     registers = ceil_div(problem.x.itemsize, 4) + problem.has_positions
     items = min(_REGISTERS_FOR_ITEMS // registers, MOST_ITEMS)
-    threads, items = SMALL_TILE if length <= SMALL_TILE[0] * SMALL_TILE[1] else (THREADS, items)
+    threads, items = _SMALL_TILE if length <= math.prod(_SMALL_TILE) else (THREADS, items)
     defines = {**_common_defines(problem), "GREATEST": problem.order.greatest, "THREADS": threads, "ITEMS": items}
     if length <= threads * items:
         plan.launch("sorting/block-rows", defines, {**problem.rows.arrays, "KEY-BITS": problem.order.bits})
@@ -41,7 +43,7 @@ def _common_defines(problem: SortProblem) -> Defines:
 
 
 def _add_passes(plan: PlanBuilder, target: Target, problem: SortProblem, defines: Defines, rounds: int) -> None:
-    rows, shifts = problem.rows.rows, range(0, problem.order.bits, DIGIT_BITS)
+    rows, shifts = problem.rows.rows, range(0, problem.order.bits, _DIGIT_BITS)
     tiles = ceil_div(problem.rows.length, rounds * THREADS)
     is_chained = Feature.BLOCK_PROGRESS in target.features
     if is_chained:
@@ -85,12 +87,12 @@ def _add_histograms(
 
 
 def _destinations(plan: PlanBuilder, problem: SortProblem, passes: int) -> list[dict[str, ArrayRef]]:
-    """The arrays that each pass writes. Two sets take turns, and VALUES serves in one of them if there is that."""
+    """The arrays that each pass writes. Before the last, two sets take turns, and one borrows any VALUES."""
     results = {name: array for name, array in problem.rows.arrays.items() if name != "X"}
     shape, sides = problem.x.shape, []
     for side in range(min(passes - 1, 2)):
-        values = results["VALUES"] if side and "VALUES" in results else plan.scratch(shape, problem.x.dtype)
-        sides.append(
-            {"VALUES": values, **({"ORDER": plan.scratch(shape, dtypes.U32)} if problem.has_positions else {})}
-        )
+        arrays = {"VALUES": results["VALUES"] if side and "VALUES" in results else plan.scratch(shape, problem.x.dtype)}
+        if problem.has_positions:
+            arrays["ORDER"] = plan.scratch(shape, dtypes.U32)
+        sides.append(arrays)
     return [*(sides[later % 2] for later in reversed(range(passes - 1))), results]
