@@ -24,7 +24,8 @@ def each_with_one_changed(tensors, change):
             yield [*tensors[:place], change(tensor), *tensors[place + 1 :]]
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in WITH_BACKWARD])
+# Autograd never reaches `argsort`, whose result holds integers.
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in (*WITH_BACKWARD, "argsort")])
 def test_an_op_with_no_backward_raises_when_one_reaches_it(name):
     function, tensors = sample(name)
     expected = function(*tensors)
