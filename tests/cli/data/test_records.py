@@ -160,6 +160,7 @@ def test_a_structured_file_decides_a_type_or_gets_the_dtype_to_use(shell):
         f"0,1.5,-2,0.1\n{BIG},3,4e30,8",
         f"Mass,pos_1,ID,pos_0\r\n0.1,-2,0,1.5\r\n8,4e30,{BIG},3\r\n",
         f"Bodies at rest\n\nid;mass;pos[0];pos[1]\n0;0,1;1,5;-2\n{BIG};8;3;4e30",
+        f',id,name,pos0,pos1,mass,remarks\n0,0,Io,1.5,-2,0.1,"small, hot"\n1,{BIG},Sun,3,4e30,8,\n',
         f"# mass id pos0 pos1\n0.1 0.0e+00 1.5 -2\n8 {BIG} 3 4e30",
     ],
 )
@@ -173,6 +174,7 @@ def test_columns_are_matched_by_name_or_else_in_order(shell, table):
     [
         ("1,2,3\n4,5,6", "b.csv:1: the table has 3 columns, but the columns of `BODY` are `id`, `pos[0]`"),
         ("id,x,y,mass\n1,2,3,4", "no field is named `x`"),
+        ("id,pos0,pos1,mass,name\n1,2,500,3,4,", "b.csv:2: this row has 6 cells, below 5 names"),
         ("id,pos0,mass\n1,2,3", "no column holds `pos[1]`"),
         ("id,id,pos0,mass\n1,2,3,4", "two columns hold `id`"),
         ("5,2,3,4\n1.5,2,3,4", "b.csv:2, at `id`: `1.5` is not an exact integer"),

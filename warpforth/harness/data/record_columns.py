@@ -25,6 +25,21 @@ def with_names_uncommented(text: str, record: DType) -> str:
     return text[: line.start()] + text[line.start(1) :] if line else text
 
 
+def _leaves_named(record: DType, names: Sequence[str]) -> list[Leaf | None]:
+    exact = {leaf.path.casefold(): leaf for leaf in leaves_of(record)}
+    loose: dict[tuple[str, ...], Leaf | None] = {}
+    for leaf in leaves_of(record):
+        loose[_loosely(leaf.path)] = None if _loosely(leaf.path) in loose else leaf
+    return [exact.get(name.casefold()) or loose.get(_loosely(name)) for name in names]
+
+
+def spare_columns(record: DType, names: Sequence[str]) -> set[int]:
+    """The positions of the columns that name no field, if the others hold the whole record."""
+    named = _leaves_named(record, names)
+    is_whole = set(named).issuperset(leaves_of(record))
+    return {position for position, leaf in enumerate(named) if leaf is None} if is_whole else set()
+
+
 def leaves_by_column(record: DType, names: Sequence[str], width: int, place: str) -> Sequence[Leaf]:
     """The number that each of `width` columns holds: by `names`, or else in the order of the fields."""
     leaves = leaves_of(record)
@@ -33,13 +48,9 @@ def leaves_by_column(record: DType, names: Sequence[str], width: int, place: str
         if width != len(leaves):
             raise ArgumentError(f"{place}: the table has {count(width, 'column')}, but {expected}")
         return leaves
-    exact = {leaf.path.casefold(): leaf for leaf in leaves}
-    loose: dict[tuple[str, ...], Leaf | None] = {}
-    for leaf in leaves:
-        loose[_loosely(leaf.path)] = None if _loosely(leaf.path) in loose else leaf
     found: dict[Leaf, str] = {}
-    for name in names:
-        if (match := exact.get(name.casefold()) or loose.get(_loosely(name))) is None:
+    for name, match in zip(names, _leaves_named(record, names), strict=True):
+        if match is None:
             advice = "rename it, or remove the names to take the columns in that order"
             raise ArgumentError(f"{place}: no field is named {quoted(name)}: {expected}: {advice}")
         if match in found:

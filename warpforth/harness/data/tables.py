@@ -26,6 +26,8 @@ _NUMBER = re.compile(r"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|0x[0-9a-f]+
 _TRUTHS = re.compile(r'(?<![^,;\t\n])(?:[ "]|\b(?:true|false|[01])\b)++(?![^,;\t\n])', re.I)
 _DELIMITERS = {";": ";", "\t": r"[^\s,] *+\t", ",": ",", " ": r"\S ++\S"}  # the first pattern to match decides
 
+_Block = tuple[int, str]  # whole lines, after the number of the first
+
 
 class _Dialect(NamedTuple):
     """How a table is punctuated."""
@@ -64,7 +66,8 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     If the array to fill has a fixed `size`, a table of just that size is not ambiguous in its layout. Records have
     a column for each of their numbers, and come back as one column.
     """
-    blocks = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream, dtype))
+    blocks: Iterator[_Block] = itertools.dropwhile(lambda block: not block[1].strip(), _blocks(stream, dtype))
+    blocks = _without_spare_columns(blocks, dtype, path) if dtype.is_record else blocks
     (start, head), (_, more) = next(blocks, (1, "")), next(blocks, (1, ""))
     dialect, heading, body = _detect_dialect(head + more)
     if not (rows := {line: row for line, row in enumerate(dialect.rows(body), start + len(heading)) if row}):
@@ -105,7 +108,7 @@ def read(stream: TextIO, path: str, dtype: DType, size: int | None) -> tuple[Dat
     return table, skipped[:-1] if leaves and len(names) == width else skipped
 
 
-def _blocks(stream: TextIO, dtype: DType) -> Iterator[tuple[int, str]]:
+def _blocks(stream: TextIO, dtype: DType) -> Iterator[_Block]:
     """Reads blocks of whole lines, without their comments, and gives each with the number of its first line."""
     line, has_bools = 1, any(leaf.dtype == BOOL for leaf in leaves_of(dtype))
     while text := stream.read(2**17) + stream.readline():
@@ -114,6 +117,27 @@ def _blocks(stream: TextIO, dtype: DType) -> Iterator[tuple[int, str]]:
         text = _TRUTHS.sub(_truths_as_numbers, text) if has_bools else text
         yield line, (text.replace(', "', ',"') if '"' in text else text).replace("\N{MINUS SIGN}", "-")
         line += text.count("\n")
+
+
+def _without_spare_columns(blocks: Iterator[_Block], record: DType, path: str) -> Iterator[_Block]:
+    """Leaves out the columns that a record has no use for, which may hold anything."""
+    start, head = next(blocks, (1, ""))
+    dialect, heading, _ = _detect_dialect(head)
+    names = dialect.cells(heading[-1].strip(" ")) if heading else []
+    spare = record_columns.spare_columns(record, names)
+
+    def narrowed(number: int, line: str) -> str:
+        if number < start + len(heading) - 1 or not line.strip(' \t;,"'):
+            return line
+        if len(cells := dialect.cells(line.strip(" "))) != len(names):
+            raise ArgumentError(
+                f"{path}:{number}: this row has {count(len(cells), 'cell')}, below {len(names):,} names"
+            )
+        kept = (cell for position, cell in enumerate(cells) if position not in spare)
+        return dialect.delimiter.join(f'"{cell}"' if dialect.delimiter in cell else cell for cell in kept)
+
+    for first, text in itertools.chain([(start, head)], blocks):
+        yield first, "\n".join(itertools.starmap(narrowed, enumerate(text.split("\n"), first))) if spare else text
 
 
 def _truths_as_numbers(cells: re.Match[str]) -> str:
