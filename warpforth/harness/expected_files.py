@@ -7,7 +7,6 @@ import numpy as np
 
 from warpforth import dtypes
 from warpforth.dtypes import DType
-from warpforth.errors import ArgumentError
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.samples import Sample
 from warpforth.harness import samples, tolerances
@@ -19,7 +18,7 @@ from warpforth.harness.samples import Mismatch
 from warpforth.ir.types import Array
 from warpforth.runtime.launch.inference import shown_extents
 from warpforth.runtime.views import ndarrays
-from warpforth.text import count, printable, quoted
+from warpforth.text import count, quoted
 
 _ROUNDING = 0.5 + 1e-9  # in levels of a picture, as is the next
 _JPEG_LOSS = 8  # at the quality that `--save` writes
@@ -94,8 +93,4 @@ def _values(param: Array, file: DataFile, channels: int) -> Data:
     held = ndarrays.element_of(values.dtype)
     if dtype.is_record or not isinstance(held, DType):
         return file.as_elements(values, param)
-    if dtype.is_float:
-        return converted(values, dtype)
-    if held.is_float:
-        raise ArgumentError(f"{quoted(param.name)} is {dtype}, but {file.name} holds {printable(str(values.dtype))}")
-    return values
+    return converted(values, dtype) if dtype.is_float else values

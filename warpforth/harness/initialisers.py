@@ -8,7 +8,7 @@ import numpy as np
 
 from warpforth.dtypes import F8_TYPES, DType, Leaf
 from warpforth.errors import ArgumentError
-from warpforth.frontend.header.sample_targets import Target, leaves_of
+from warpforth.frontend.header.sample_targets import SampleTarget, leaves_of
 from warpforth.harness.elements import Data, converted
 from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import count, quoted
@@ -36,7 +36,7 @@ def make_array(name: str, dtype: DType, shape: tuple[int, ...], initialiser: Ini
     return data.reshape(shape)
 
 
-def part_of(array: Data, target: Target) -> Data:
+def part_of(array: Data, target: SampleTarget) -> Data:
     """A view of the target's values in its param's array."""
     for field in target.fields:
         array = array[field.name]

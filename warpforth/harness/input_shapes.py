@@ -10,7 +10,7 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.sample_targets import Target
+from warpforth.frontend.header.sample_targets import SampleTarget
 from warpforth.harness.data.input_files import DataFile
 from warpforth.harness.elements import Data
 from warpforth.harness.initialisers import Initialiser
@@ -25,7 +25,7 @@ from warpforth.text import count, quoted
 class Values(NamedTuple):
     """What a list, a pattern or a file gives for a target. Those of a `file` are an array."""
 
-    target: Target
+    target: SampleTarget
     dtype: DType  # as which they were read
     values: Initialiser
     file: DataFile | None = None
@@ -133,8 +133,8 @@ def _open_dimensions(header: Header, given: Sequence[Values], known: Mapping[str
 
 
 def undecided(header: Header, known: Mapping[str, int]) -> set[str]:
-    """The scalar dimensions that are not `known`, and that neither an `input` nor a list of values decides."""
-    sampled = sample_shapes.dimensions(header, known)
+    """The scalar dimensions that are not `known`, and that no `input` decides."""
+    sampled = sample_shapes.dimensions(header, known, by_expects=False)
     return {name for name, value in sampled.items() if not value and name not in known and name not in header.inputs}
 
 

@@ -9,10 +9,11 @@ from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.sample_targets import NoSuchFieldError, Target, splits
+from warpforth.frontend.header.sample_targets import NoSuchFieldError, SampleTarget, splits
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.header.syntax import ABSENT
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.syntax.problems import Problem
 from warpforth.harness import absence, input_shapes, samples
 from warpforth.harness.data.input_files import DataFile
 from warpforth.harness.elements import Data
@@ -27,7 +28,7 @@ from warpforth.runtime.launch import compound_elements, inference
 from warpforth.runtime.launch.binding import Binder
 from warpforth.runtime.launch.inference import InferredArguments
 from warpforth.runtime.views import ndarrays
-from warpforth.text import quoted
+from warpforth.text import count, quoted
 
 
 class InputOverride(Protocol):
@@ -51,7 +52,7 @@ class InputOverride(Protocol):
 class _Input(NamedTuple):
     """An override, or else a sample that is a file."""
 
-    target: Target
+    target: SampleTarget
     file: DataFile | None
     override: InputOverride | None = None
     sample: Sample | None = None
@@ -62,15 +63,15 @@ def param_named(header: Header, name: str) -> Scalar | Array:
     return header.params[Binder(signature_of(header, ())).position(name)]
 
 
-def target_named(header: Header, name: str) -> Target:
+def target_named(header: Header, name: str) -> SampleTarget:
     """Finds a param, or a field as in `BODIES.mass`, or raises `ArgumentError`."""
     try:
-        return Target(param_named(header, name))
+        return SampleTarget(param_named(header, name))
     except ArgumentError:
         for start, path in splits(name):
             try:
                 with suppress(ArgumentError):
-                    return Target(param_named(header, start)).within(path)
+                    return SampleTarget(param_named(header, start)).within(path)
             except NoSuchFieldError as error:
                 raise ArgumentError(f"{error}: {error.help}") from None
         raise
@@ -89,6 +90,7 @@ def apply_overrides(
     decides a length. An array from a file is not copied, so a launch writes to the `DataFile`'s own array.
     """
     require_kernel(analysis)
+    is_as_written = not overrides and not analysis.defines
     declared = analysis = absence.as_sampled(analysis, _absences(analysis.header, overrides))
     header, signature, files = analysis.header, signature_of(analysis.header, analysis.defines), files or SampleFiles()
     inputs = _inputs(analysis, [each for each in overrides if not each.leaves_out], files)
@@ -115,18 +117,31 @@ def apply_overrides(
     dimensions |= input_shapes.still_open(header, expected, dimensions)
     lengths = input_shapes.lengths(header, given, expected)
 
-    known, initialisers = sample_shapes.dimensions(header, dimensions), dict[Target, Initialiser]()
+    known, initialisers = sample_shapes.dimensions(header, dimensions), dict[SampleTarget, Initialiser]()
     for values, each in zip(given, (each for each in inputs if not _is_dimension(each.target.param)), strict=True):
         param = values.target.param
         shape = sample_shapes.shape(header, param, known, lengths) if isinstance(param, Array) else ()
         with blaming(declared, each.sample):
             initialisers[values.target] = input_shapes.fitted(values, shape)
-    return analysis, samples.arguments(header, initialisers, dimensions, lengths, fills_arrays=fills_arrays)
+    args = samples.arguments(header, initialisers, dimensions, lengths, fills_arrays=fills_arrays)
+    if is_as_written and (inputs or expected):
+        _require_room_for_lists(declared, args)
+    return analysis, args
+
+
+def _require_room_for_lists(analysis: Analysis, args: Mapping[str, Data]) -> None:
+    """Refuses a list that is too long for the shape which a sample file decides, and which no check could know."""
+    for sample in (*analysis.header.inputs.values(), *analysis.header.expects.values()):
+        array = args.get(sample.target.param.name)
+        if array is not None and len(sample.values) > (room := array.size * len(sample.target.leaves)):
+            holds = f"with the sample files {quoted(sample.target.name)} holds {count(room, 'value')}"
+            problem = Problem("bad-header", sample.span_of(room), f"{holds}, but this makes {len(sample.values):,}")
+            raise CompileError([analysis.diagnostic(problem)])
 
 
 def _absences(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar | Array, bool]:
     """Whether each param that is overridden is to be left out."""
-    by_target: dict[Target, bool] = {}
+    by_target: dict[SampleTarget, bool] = {}
     for override in overrides:
         if (target := target_named(header, override.name)) in by_target:
             raise ArgumentError(f"{quoted(target.name)} is set twice")
@@ -134,7 +149,7 @@ def _absences(header: Header, overrides: Sequence[InputOverride]) -> dict[Scalar
     for target in (each for each in by_target if each.fields):
         if by_target[target]:
             raise ArgumentError(f"{quoted(target.name)} cannot be `{ABSENT}`: it is a field")
-        if by_target.get(Target(target.param)):
+        if by_target.get(SampleTarget(target.param)):
             raise ArgumentError(f"{quoted(target.name)} is set, but {quoted(target.param.name)} is `{ABSENT}`")
     return {target.param: leaves_out for target, leaves_out in by_target.items()}
 
@@ -164,7 +179,7 @@ def _typed_arrays(signature: Signature, inputs: Sequence[_Input]) -> dict[str, i
     return typed
 
 
-def _element_type(header: Header, target: Target, decided: Mapping[str, str]) -> DType:
+def _element_type(header: Header, target: SampleTarget, decided: Mapping[str, str]) -> DType:
     """A target's element type, given the value that the typed arrays have `decided` for each `type`."""
     key = header.written_types[target.param.name.casefold()].element.key
     value = next((value for name, value in decided.items() if name.casefold() == key), None)
@@ -183,7 +198,7 @@ def _read(source: _Input, signature: Signature, dtype: DType) -> Values:
     return Values(target, dtype, values, file, is_sample=source.sample is not None)
 
 
-def _channels(signature: Signature, target: Target) -> int | None:
+def _channels(signature: Signature, target: SampleTarget) -> int | None:
     """An array's last dimension, or None if a picture may decide it."""
     if not isinstance(array := target.as_param, Array) or not isinstance(last := array.shape[-1], int):
         return None

@@ -11,7 +11,7 @@ from warpforth.diagnostics.diagnostic import Diagnostic, Severity
 from warpforth.dtypes import DType, Leaf
 from warpforth.frontend.header import sample_shapes, strings
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.sample_targets import Target, field_of
+from warpforth.frontend.header.sample_targets import SampleTarget, field_of
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.harness import notation, tolerances
@@ -24,7 +24,7 @@ from warpforth.text import count, printable, quoted
 
 _BYTES_AROUND = 40
 
-Given = Mapping[Target, Initialiser]
+Given = Mapping[SampleTarget, Initialiser]
 
 
 class Difference(NamedTuple):
@@ -107,7 +107,7 @@ def arguments(
         parts = {each.target: _listed(each, math.prod(shape)) for each in kept} | own
         if shape and not fills_arrays:
             parts.clear()
-        array = make_array(param.name, param.dtype, shape, parts.pop(Target(param), ()))
+        array = make_array(param.name, param.dtype, shape, parts.pop(SampleTarget(param), ()))
         for target in sorted(parts, key=lambda each: len(each.fields)):
             values = make_array(target.name, target.dtype, shape + target.field_shape, parts[target])
             part_of(array, target)[...] = values.reshape(array.shape + target.field_shape)
@@ -136,7 +136,7 @@ def expected_of(header: Header, args: Mapping[str, Data]) -> list[Sample]:
     return sorted(passed, key=lambda sample: order[sample.target.param.name])
 
 
-def leaves_by_field(target: Target) -> list[list[int]]:
+def leaves_by_field(target: SampleTarget) -> list[list[int]]:
     """For each field of numbers, the positions of its own among the target's leaves."""
     by_field: dict[str, list[int]] = {}
     for position, leaf in enumerate(target.leaves):

@@ -57,6 +57,11 @@ def test_fields_may_be_nested_and_hold_text():
     assert_same(rod["ends"], [(1, [2, 3], 9), (5, [6, 7], 10)])
 
 
+def test_a_list_need_not_suit_a_record_that_a_define_has_changed():
+    text = source("const D 1", "record R x f32[D] id i32", "input B 0.5 1 2.5 3", declared="R[N]")
+    assert not analyse(text).diagnostics and not analyse(text, defines={"D": "2"}).diagnostics
+
+
 def test_set_replaces_a_field_or_all():
     lines = "input B.id 5 6", "input B.mass 7 8"
     assert_same(bodies(*lines, sets=["b.mass=1,2,3"]), [(5, [0, 0], 1), (6, [0, 0], 2), (0, [0, 0], 3)])

@@ -77,7 +77,7 @@ def test_an_expect_file_has_the_arrays_shape(shell, write, shape):
 
 
 def test_files_decide_what_nothing_else_does(shell, write):
-    write("input X arange", "expect Y @y.npy")
+    write("input X arange", "input H 2", "expect X 0 1", "expect Y @y.npy")
     assert "`Y[0,1]` is 2.0, not 0.125" in shell("warpforth run in/k.forth").err
     write("input X @x.npy", "input H 2", "input W 3", "expect Y ... 0.625", declared="f32[]")
     assert "expect: passed" in shell("warpforth run in/k.forth").out
@@ -115,6 +115,7 @@ def test_a_define_that_changes_the_shape_skips_the_file(shell, write):
         (["input X @a\0b"], "cannot read a"),
         (["input X @k.forth"], "k.forth:4: the heading"),
         (["input X @x.npy", "input H 3"], "`X` has the shape (3, 3), but x.npy has (2, 3)"),
+        (["input X @x.npy", "expect Y 0 0 0 0 0 0 7"], "`Y` holds 6 values, but this makes 7"),
         (["input X @x.npy 1"], "a file holds all of `X`"),
         (["input X 1", "input X @x.npy"], "a file holds all of `X`"),
         (["expect X @x.npy", "expect X 1"], "a file holds all of `X`"),

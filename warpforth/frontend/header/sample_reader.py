@@ -7,7 +7,7 @@ from warpforth.frontend.header import sample_shapes
 from warpforth.frontend.header.declarations import AlreadyReportedError
 from warpforth.frontend.header.directives import Directive, HeaderError
 from warpforth.frontend.header.model import Header
-from warpforth.frontend.header.sample_targets import NoSuchFieldError, Target, splits
+from warpforth.frontend.header.sample_targets import NoSuchFieldError, SampleTarget, splits
 from warpforth.frontend.header.samples import Sample
 from warpforth.frontend.header.syntax import ABSENT, Form
 from warpforth.frontend.syntax.problems import Label, nearest_header_name
@@ -38,11 +38,8 @@ class SampleReader:
             sample.extend(directive, may_cut=self._is_overridden)
         except HeaderError:
             has_named_type = self._header.written_types[param.name.casefold()].element.key in self._header.types
-            if not self._is_overridden or not (has_named_type or self._has_overridable_fields(param)):
+            if not self._is_overridden or not (has_named_type or param.dtype.is_record):
                 raise
-
-    def _has_overridable_fields(self, param: Scalar | Array) -> bool:
-        return param.dtype.is_record and bool(self._header.types)
 
     def _param(self, directive: Directive) -> tuple[Scalar | Array, str | None]:
         """The param that a directive names, and the path of the field after it, if there is one."""
@@ -116,8 +113,8 @@ class SampleReader:
         return sample_shapes.dimensions(self._header, {})
 
 
-def _target(directive: Directive, param: Scalar | Array, path: str | None) -> Target:
+def _target(directive: Directive, param: Scalar | Array, path: str | None) -> SampleTarget:
     try:
-        return Target(param) if path is None else Target(param).within(path)
+        return SampleTarget(param) if path is None else SampleTarget(param).within(path)
     except NoSuchFieldError as error:
         raise directive.error(str(error), Label(directive.arguments[0], ""), help=error.help) from None

@@ -14,11 +14,11 @@ from warpforth.ir.types import Array, Dimension, Scalar, ScalarKind
 _DEFAULT_LENGTH = 1024
 
 
-def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
+def dimensions(header: Header, given: Mapping[str, int], *, by_expects: bool = True) -> dict[str, int]:
     """Returns a value for each scalar param that is a dimension.
 
     That is the value in `given`, or else the param's `input`, or else just enough for the values that the samples list,
-    or else 0.
+    or else 0. Without `by_expects`, only the lists of the `input` lines count.
     """
     names = [param.name for param in header.params if isinstance(param, Scalar) and param.is_dimension]
     known = {
@@ -29,7 +29,7 @@ def dimensions(header: Header, given: Mapping[str, int]) -> dict[str, int]:
     known |= given
     arrays = [param for param in header.params if isinstance(param, Array)]
     # An `input` lists all of an array more often than an `expect` does.
-    for samples in (header.inputs, header.expects):
+    for samples in (header.inputs, header.expects if by_expects else {}):
         whole = _listed_lengths(samples.values())
         listed = [(each, whole[each.name]) for each in arrays if whole.get(each.name)]
         # An expression may round, and so shows its names less exactly than a plain dimension does.

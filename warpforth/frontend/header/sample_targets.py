@@ -19,7 +19,7 @@ class NoSuchFieldError(Exception):
         self.help = help
 
 
-class Target(NamedTuple):
+class SampleTarget(NamedTuple):
     """A param, and the fields that lead from its element to the one that is meant."""
 
     param: Scalar | Array
@@ -68,10 +68,10 @@ class Target(NamedTuple):
         """How many of the param's elements an array of its own type and of this size reaches."""
         return -(-size // math.prod(self.field_shape))
 
-    def contains(self, other: "Target") -> bool:
+    def contains(self, other: "SampleTarget") -> bool:
         return self.param.name == other.param.name and other.fields[: len(self.fields)] == self.fields
 
-    def within(self, path: str) -> "Target":
+    def within(self, path: str) -> "SampleTarget":
         """The field that a path such as `pos.x` leads to, in any case. Raises `NoSuchFieldError`."""
         target = self
         for name in path.split("."):
@@ -84,7 +84,7 @@ class Target(NamedTuple):
                     advice = "a sample fills a whole field, so leave out the index"
                 message = f"{quoted(target.name)} has no field {quoted(name)}"
                 raise NoSuchFieldError(message, advice if names else f"it holds {target.dtype}, which is no record")
-            target = Target(target.param, (*target.fields, fields[name.casefold()]))
+            target = SampleTarget(target.param, (*target.fields, fields[name.casefold()]))
         return target
 
 

@@ -10,7 +10,7 @@ from warpforth import limits
 from warpforth.dtypes import BOOL, BYTES, F64, FORMATS, U64, DType, Leaf, unsigned
 from warpforth.frontend.header import strings
 from warpforth.frontend.header.directives import Directive, HeaderError
-from warpforth.frontend.header.sample_targets import Target
+from warpforth.frontend.header.sample_targets import SampleTarget
 from warpforth.frontend.header.syntax import ABSENT, PATTERNS, Form
 from warpforth.frontend.syntax.literals import OutOfRangeError, for_narrowing, parse_number
 from warpforth.frontend.syntax.problems import Label, Problem
@@ -41,7 +41,7 @@ class Sample:
     Records are listed number by number, in the order of their fields.
     """
 
-    target: Target
+    target: SampleTarget
     values: list[int | float] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)  # one for each value, so a string's is there for each byte
     pattern: str | None = None
@@ -138,7 +138,7 @@ def parse_string(text: str, dtype: DType) -> list[int]:
     return list(memoryview(strings.bytes_of(text)).cast("B" if dtype.is_unsigned else "b"))
 
 
-def _file(directive: Directive, token: Token, target: Target) -> SampleFile:
+def _file(directive: Directive, token: Token, target: SampleTarget) -> SampleFile:
     if isinstance(target.param, Scalar):
         raise directive.error(f"a file is for an array, and {quoted(target.name)} is a scalar", help="")
     if not (match := _FILE.fullmatch(token.text)):
@@ -147,11 +147,11 @@ def _file(directive: Directive, token: Token, target: Target) -> SampleFile:
     return SampleFile(match["quoted"] or match["plain"], token)
 
 
-def _name_of(target: Target, leaf: Leaf) -> str:
+def _name_of(target: SampleTarget, leaf: Leaf) -> str:
     return quoted(f"{target.param.name}.{leaf.path}" if leaf.path else target.name)
 
 
-def _bytes(directive: Directive, token: Token, target: Target, position: int) -> Sequence[int]:
+def _bytes(directive: Directive, token: Token, target: SampleTarget, position: int) -> Sequence[int]:
     """The values of a string that starts at a position among the target's numbers."""
     leaves = target.leaves
     first = leaves[position % len(leaves)]
@@ -168,7 +168,7 @@ def _bytes(directive: Directive, token: Token, target: Target, position: int) ->
     return values
 
 
-def _number(directive: Directive, token: Token, target: Target, leaf: Leaf) -> int | float:
+def _number(directive: Directive, token: Token, target: SampleTarget, leaf: Leaf) -> int | float:
     dtype, param = leaf.dtype, target.param
     try:
         value = parse_value(token.text, dtype)

@@ -56,6 +56,9 @@ def read(stream: BinaryIO, name: str) -> Picture:
 @contextmanager
 def _silence() -> Iterator[None]:
     """Hides Pillow's warnings, and what libtiff prints by itself."""
+    if sys.stderr is None:  # it is closed, so its descriptor may be another file's
+        yield
+        return
     sys.stderr.flush()
     original = os.dup(_STANDARD_ERROR)
     try:
