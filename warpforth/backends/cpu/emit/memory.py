@@ -58,6 +58,11 @@ class Memory:
                 code.set(each, self._warp.fill_inactive(row, 0))
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
+            if stride and count == 2:  # as for a complex number: a shuffle this short is cheap to inline
+                pairs = code.concatenate([code.load(element.times(2 * layout.row_lanes), at, 1) for at in addresses])
+                for n, each in enumerate(loaded):
+                    code.set(each, code.pick(pairs, range(n, 2 * layout.lanes, 2)))
+                return None
             if stride and count > 1:
                 for row, address in enumerate(addresses):
                     row_bytes = layout.row_lanes * width
@@ -135,6 +140,14 @@ class Memory:
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
             if len(vectors) == 1:
                 return self._store_rows(vectors[0], addresses)
+            if len(vectors) == 2:
+                both = code.concatenate(vectors)
+                for row, address in enumerate(addresses):
+                    lanes = range(row * row_lanes, (row + 1) * row_lanes)
+                    order = [part * warp.layout.lanes + lane for lane in lanes for part in range(2)]
+                    code.store(code.pick(both, order), address, 1)
+                return None
+            to_staging()
             for row, address in enumerate(addresses):
                 code.copy(code.offset(self._bounds.staging, row * row_lanes * width), address, row_lanes * width)
             return None
@@ -146,10 +159,8 @@ class Memory:
             to_staging()
             return scatter()
 
-        if len(vectors) == 1:
-            return self._choose(request, (width,), by_rows, by_lanes)
-        to_staging()
-        return self._choose(request, (width,), by_rows, scatter, only_if=[] if warp.is_full else [warp.all(warp.mask)])
+        needs_every_lane = len(vectors) > 1 and not warp.is_full
+        return self._choose(request, (width,), by_rows, by_lanes, [warp.all(warp.mask)] if needs_every_lane else [])
 
     def _store_rows(self, values: Operand, addresses: Sequence[Operand]) -> None:
         code, warp, lanes = self._code, self._warp, self._warp.layout.row_lanes
