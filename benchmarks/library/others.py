@@ -1,4 +1,4 @@
-"""Reductions, convolution, the Fourier transform and the sparse product."""
+"""Reductions, convolution and the sparse product."""
 
 import functools
 import time
@@ -14,8 +14,6 @@ from benchmarks.library.case import Bench, Case
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from warpforth import ops
 
-_LONGEST_FFT_IN_ONE_PASS = 4096
-
 
 def cases(bench: Bench) -> Iterator[Case]:
     yield from _sums(bench)
@@ -25,12 +23,6 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield normalizing._replace(inputs=(images, images))
     filters = bench.random(64, 64, 3, 3)
     yield bench.case("conv2d 3x3", ops.conv2d, functional.conv2d, images, filters, channel, 1, 1, is_memory_bound=False)
-    for size in (1024, 4096 * bench.scale):
-        signal = torch.view_as_complex(bench.random(2**21 * bench.scale // size, size, 2))
-        case = bench.case(f"fft {size}", ops.fft, torch.fft.fft, signal)
-        # The first of two passes also writes as much as it reads.
-        in_two_passes = case._replace(name=f"{case.name}, in two passes", inputs=(signal,) * 3)
-        yield case if size <= _LONGEST_FFT_IN_ONE_PASS else in_two_passes
     yield _replayed(_sparse_product(bench))
 
 

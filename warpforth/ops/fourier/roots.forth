@@ -24,11 +24,25 @@
   LOOP
 ;
 
-\ exp(-2 pi i k / 2^bits). The nearest quarter turn is taken off in integers, so no digits are lost to the angle.
-: ROOT-OF-UNITY { k bits -- re im }
-  k 8 * bits RSHIFT 1+ 2/ { quarters }
-  quarters bits LSHIFT k 4 * - S>F  PI 0.5 F* 1 bits LSHIFT S>F F/  F* { angle }
+\ exp(i angle), for an angle within pi / 4 of 0, turned clockwise by some quarters.
+: on-circle { angle quarters -- re im }
   angle angle F*  DUP 0 series  SWAP 1 series angle F*
   quarters 1 AND IF  -I*  THEN
   quarters 2 AND IF  ZNEGATE  THEN
 ;
+
+\ exp(-2 pi i k / n), for `k` between -n and n, and `n` up to 2^30.
+\ The nearest quarter turn is taken off in integers, so no digits are lost to the angle.
+: ROOT { k n -- re im }
+  k >I32 S>F  4.0 n S>F F/ F*  FROUND F>S { quarters }
+  quarters n * k 4 * - >I32 S>F  PI 0.5 F* n S>F F/  F*  quarters on-circle
+;
+
+\ The same where `n` is 2^bits, and `k` is not negative.
+: BINARY-ROOT { k bits -- re im }
+  k 8 * bits RSHIFT 1+ 2/ { quarters }
+  quarters bits LSHIFT k 4 * - S>F  PI 0.5 F* 1 bits LSHIFT S>F F/  F*  quarters on-circle
+;
+
+\ Point `n` of Bluestein's chirp, exp(-pi i n^2 / length), or of its conjugate.
+: CHIRP { n length is-inverse -- re im }  n n * length 2* UMOD  length 2* ROOT  is-inverse IF  ZCONJ  THEN ;

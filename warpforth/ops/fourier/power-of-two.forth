@@ -1,7 +1,8 @@
-\! kernel fft -- a pass of Stockham's Fourier transform, whose radix is as large as shared memory allows
+\! kernel power-of-two -- a pass of Stockham's Fourier transform, whose radix is as large as shared memory allows
+\! type S f32
 \! type T f32
 \! precision T
-\! include "roots.forth"
+\! include "butterflies.forth"
 \! include "../common/strided-rows.forth"
 \! const AXES 1 -- the leading axes that have more than one element
 \! const LENGTH-BITS 2
@@ -9,15 +10,16 @@
 \! const RADIX-BITS 2
 \! const TILE-BITS 10
 \! const INVERSE FALSE
-\! const HAS-BANKS TRUE -- whether shared memory has banks, or else is best read in runs
+\! const PARTS 2 -- the elements of X in a point
+\! hook LOAD Z@ -- ( addr -- re im )
 \! const LENGTH 1 LENGTH-BITS LSHIFT -- the points of a signal
 \! const TILE 1 TILE-BITS LSHIFT -- the points for each block
 \! const THREADS TILE 16 /
 \! const COLUMN-BITS TILE-BITS RADIX-BITS - -- for the columns of a tile
 \! const FULL-ROUNDS RADIX-BITS 1- 4 / -- the rounds of radix 16 before the last round
 \! const LAST-BITS RADIX-BITS FULL-ROUNDS 4 * - -- for the radix of the last round
-\! param X T[R0,R1,R2,R3,LENGTH,2] strided -- each point's real part, and then its imaginary part
-\! param Y T[R0,R1,R2,R3,LENGTH,2] strided
+\! param X S[R0,R1,R2,R3,LENGTH,PARTS] strided
+\! param Y T[R0,R1,R2,R3,LENGTH,2] strided -- each point's real part, and then its imaginary part
 \! param R0 i32
 \! param R1 i32
 \! param R2 i32
@@ -63,19 +65,17 @@
 : swizzle { index -- slot }  index  index 4 RSHIFT  index 8 RSHIFT XOR 15 AND XOR ;
 
 \ An index comes as the thread's part and a constant part, which have no bit in common. So each is swizzled only once.
-: stage-slot ( varying constant -- slot )  HAS-BANKS IF  swizzle SWAP swizzle XOR  ELSE  +  THEN ;
+: stage-slot ( varying constant -- slot )  swizzle SWAP swizzle XOR ;
 
-\ A point is one access of eight bytes, or else two, which lie in planes of their own.
-: has-planes ( -- flag )  DOUBLE? HAS-BANKS 0= OR ;
-
+\ A point is one access of eight bytes, or in f64 two, which lie in planes of their own.
 : stage@ ( varying constant -- re im )
   stage-slot { slot }
-  has-planes IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] Z@  THEN
+  DOUBLE? IF  slot STAGE[]@  slot TILE + STAGE[]@  ELSE  slot 2* STAGE[] Z@  THEN
 ;
 
 : stage! ( re im varying constant -- )
   stage-slot { re im slot }
-  has-planes IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] Z!  THEN
+  DOUBLE? IF  re slot STAGE[]!  im slot TILE + STAGE[]!  ELSE  re im slot 2* STAGE[] Z!  THEN
 ;
 
 : take-own ( -- )  BARRIER  16 0 UNROLL DO  TID-X I THREADS * stage@  I held!  LOOP ;
@@ -108,7 +108,7 @@
 : load-tile { gap -- }
   16 0 UNROLL DO
     I gap in-memory { index }
-    index is-inside IF  index indices 0 X[] Z@  ELSE  0.0 0.0  THEN  INVERSE IF  ZCONJ  THEN  I held!
+    index is-inside IF  index indices 0 X[] LOAD  ELSE  0.0 0.0  THEN  INVERSE IF  ZCONJ  THEN  I held!
   LOOP
   gap is-transposed IF
     16 0 UNROLL DO  I held@  TID-X gap in-tile  I THREADS * gap in-tile  stage!  LOOP  take-own
@@ -120,7 +120,7 @@
 : turn-points { first step count k bits -- }
   count 1 UNROLL +DO
     I 1 =  I 4 =  OR IF
-      k I * bits ROOT-OF-UNITY
+      k I * bits BINARY-ROOT
     ELSE
       I 4 < IF  1  ELSE  I 3 AND  4  I 3 AND SELECT  THEN { part }
       part twiddle@  I part - twiddle@  Z*
@@ -132,21 +132,16 @@
 \ The twiddles between passes. A thread's points are in one column, and their rows are 2^RADIX-BITS / 16 apart.
 : turn-columns ( -- )
   TID-X COLUMN-BITS split  SWAP first-column + DONE-BITS low-bits  DONE-BITS RADIX-BITS +  { row column bits }
-  column row * bits ROOT-OF-UNITY { re im }
+  column row * bits BINARY-ROOT { re im }
   0 1 16  column RADIX-BITS 4 - LSHIFT bits turn-points
   16 0 UNROLL DO  I held@ re im Z*  I held!  LOOP
 ;
 
-: butterfly { a b c d -- sum-re sum-im difference-re difference-im }  a b c d Z+  a b c d Z- ;
-: pair! { a b c d first second -- }  a b first held!  c d second held! ;
-: transform-2 { first step -- }  first held@  first step + held@  butterfly  first  first step +  pair! ;
+: transform-2 { first step -- }  first held@  first step + held@  DFT-2  first step + held!  first held! ;
 
 : transform-4 { first step -- }
   first step +  first step 2* +  first step 3 * +  { second third fourth }
-  first held@ third held@ butterfly { a b c d }
-  second held@ fourth held@ butterfly -I*
-  c d 2SWAP butterfly  second fourth pair!
-  a b 2SWAP butterfly  first third pair!
+  first held@ second held@ third held@ fourth held@  DFT-4  fourth held! third held! second held! first held!
 ;
 
 \ Transforms each set of 2^bits points that are evenly spaced among the thread's 16. Past 4 points, that takes two steps.
