@@ -112,6 +112,15 @@ class DType(NamedTuple):
         return self.name
 
 
+class _Fields(tuple[Field, ...]):
+    """A record's fields, which hash in constant time. The checker hashes a type for each word that it meets."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return len(self)
+
+
 def _within(field: Field, position: int, leaf: Leaf) -> Leaf:
     """A leaf of one of a field's elements, as the field's record has it."""
     path = field.element_name(position) + (leaf.path and f".{leaf.path}")
@@ -124,7 +133,7 @@ def record(name: str, members: Iterable[tuple[str, DType, tuple[int, ...]]]) -> 
     for field_name, dtype, shape in members:
         fields.append(Field(field_name, dtype, shape, end + -end % dtype.alignment))
         end = fields[-1].offset + fields[-1].size
-    unpadded = DType(name, end, False, "", tuple(fields))
+    unpadded = DType(name, end, False, "", _Fields(fields))
     return unpadded._replace(size=end + -end % unpadded.alignment)
 
 

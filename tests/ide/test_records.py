@@ -65,6 +65,13 @@ def test_rename(place, old):
     assert at(place).renamed("new") == {"k.forth": TEXT.replace(old, "new")}
 
 
+def test_a_sample_names_its_param_and_its_field():
+    text = TEXT.replace("BODY[4]\n", "BODY[4]\n\\! input X.mass 1 2\n\\! expect X.mass 1\n")
+    assert at("input X.|mass", text).renamed("m") == {"k.forth": text.replace("mass", "m")}
+    assert at("input |X.mass", text).renamed("Y") == {"k.forth": text.replace("X", "Y")}
+    assert "seeds `random`" in refusal(at("|mass f32", text.replace("X.mass 1 2", "X random")).renamed, "m")
+
+
 def test_a_type_is_renamed_in_its_fields_words():
     assert at("|T.mass").renamed("U") == {"k.forth": TEXT.replace("T BODY", "U BODY").replace("T.mass", "U.mass")}
 

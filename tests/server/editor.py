@@ -21,6 +21,8 @@ EVERY_DIRECTIVE = """\\! kernel rows
 \\! const TILE 4 -- a *tile*
 \\! const AREA TILE TILE *
 \\! type T f16
+\\! record CELL id i32 at T[TILE, 2]
+\\! field mass f32 -- its weight
 \\! hook ACT { v } v 0.0 F> IF v halve ELSE v THEN -- applied last
 \\! param X T[ROWS,N] -- the input
 \\! param ROWS i64

@@ -155,6 +155,8 @@ def test_leaving_a_field_is_proved():
         \           ^^^^ out-of-bounds
         X BODY.pos 4 + F@ DROP
         \              ^^ misaligned
+        X TID-X 36 * + BODY.id []@ DROP
+        \                      ^^^ misaligned: `[]+` moves by whole records
         X 4 []+ BODY.id []@ DROP
         \               ^^^ out-of-bounds: element 4 of `X`
         Q PAIR.ends 2 []+ BODY.id []@ DROP

@@ -203,11 +203,12 @@ class ProvableErrors:
         is_divided = array.within and access.opcode is not opcodes.COPY_ASYNC  # as `lowering/fields.py` does
         problem = self._misaligned(access, array, offset, dtype.size if is_divided else width)
         problem = problem or self._out_of_bounds(access, array, offset, width)
-        while problem is None and (start := self._forms.of(address).field):  # the record must be in its array too
+        while problem is None and (start := self._forms.of(address).field):  # it must be one of its array's records
             address = self._graph.resolve(start.args[0])
             if address in self._reported or (found := self._offset_of(address)) is None:
                 return
-            problem = self._out_of_bounds(access, *found, found[0].dtype.size)
+            size = found[0].dtype.size
+            problem = self._misaligned(access, *found, size) or self._out_of_bounds(access, *found, size)
         if problem:
             self._reported.add(address)
             self.problems.append(problem)
@@ -245,6 +246,8 @@ class ProvableErrors:
         note = f"addresses count bytes: scale the index with `{'CELLS' if size == dtypes.CELL_BYTES else f'{size} *'}`"
         if access.attribute_as(Access).elements > 1 and not array.within:
             note = f"a wide access starts at an index that is a multiple of {max(size // array.dtype.size, 1)}"
+        if array.dtype.is_record and size == array.dtype.size:
+            note = "addresses count bytes: `[]+` moves by whole records, and a field's word goes within one"
         return Problem(
             "misaligned",
             access.site,

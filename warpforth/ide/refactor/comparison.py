@@ -237,11 +237,8 @@ def _declarations(file: File, *, with_code: bool) -> Iterator[tuple[Span, str, o
             if sample := samples[directive.key].get(key):
                 yield directive.span, "the sample data {} would change", (len(sample.values), sample.pattern)
                 if sample.pattern == "random":
-                    yield (
-                        directive.span,
-                        "the name seeds `random` {}, so the sample data would change",
-                        key,
-                    )
+                    seeds = key, *(leaf.path.casefold() for leaf in sample.target.leaves)
+                    yield directive.span, "the name seeds `random` {}, so the sample data would change", seeds
     if not with_code:
         return
     for hook in file.analysis.entries.hooks:  # a caller's replacement must have this effect

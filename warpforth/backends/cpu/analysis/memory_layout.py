@@ -10,7 +10,7 @@ from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.llvm import shared_memory
 from warpforth.backends.llvm.shared_memory import round_up
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access
+from warpforth.ir.attributes import Access, OffsetKind
 from warpforth.ir.nodes import Function, Node, Op, Value, walk
 from warpforth.ir.types import Array, Pointer, Space
 from warpforth.limits import WARP, Dim3
@@ -63,7 +63,7 @@ class MemoryLayout:
             return op.opcode in _LOADS_AND_STORES and shapes.is_uniform(address)
 
         uses = {
-            (address.type.arrays, op.attribute.dtype.size, is_regular(op, address))
+            (address.type.arrays, op.attribute.dtype.size, is_regular(op, address), _is_a_field(address))
             for op in walk(body)
             if isinstance(op, Op) and isinstance(op.attribute, Access) and op.attribute.dtype
             for address in op.args
@@ -72,11 +72,21 @@ class MemoryLayout:
         granules, before = self.granules, None
         while granules != before:
             before = dict(granules)
-            for arrays, size, _ in uses:  # arrays that one address can reach must agree
+            for arrays, size, *_ in uses:  # arrays that one address can reach must agree
                 granules |= dict.fromkeys(arrays, max(size, *(granules.get(array, 1) for array in arrays)))
+        # Accesses of two sizes may overlap, unless each is to one of a record's fields.
+        untyped = {array for arrays, *_, is_a_field in uses if not is_a_field for array in arrays}
         return {
             array
-            for arrays, size, regular in uses
+            for arrays, size, regular, _ in uses
             for array in arrays
-            if len(arrays) > 1 or size < granules[array] or not regular
+            if len(arrays) > 1 or (size < granules[array] and array in untyped) or not regular
         }
+
+
+def _is_a_field(address: Value) -> bool:
+    """Whether an address is that of an element of a field, in a record that is sure to be one of its array's."""
+    if not isinstance(address, Op) or address.attribute is not OffsetKind.FIELD:
+        return False
+    record = address.args[0]
+    return isinstance(record, Op) and (record.opcode is opcodes.ADDRESS or record.attribute is OffsetKind.ELEMENT)

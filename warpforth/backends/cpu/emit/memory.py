@@ -7,6 +7,7 @@ costs a loop its registers even if it is never made, so it is avoided wherever t
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from warpforth import dtypes
 from warpforth.backends.cpu.emit import lane_loops, masking
@@ -77,6 +78,10 @@ class Memory:
                 code.set(each, code.concatenate(rows))
             return None
 
+        def by_records(addresses: Sequence[Operand]) -> None:
+            code.set(loaded[0], code.pack([code.load(element, address, 1) for address in addresses]))
+
+        @partial(self._by_records_or, request, by_records)
         def by_lanes() -> None:
             if count == 1 and (active := self._load_active(request)):
                 return code.set(loaded[0], active)
@@ -152,6 +157,11 @@ class Memory:
                 code.copy(code.offset(self._bounds.staging, row * row_lanes * width), address, row_lanes * width)
             return None
 
+        def by_records(addresses: Sequence[Operand]) -> None:
+            for lane, address in enumerate(addresses):
+                code.store(code.lane(vectors[0], lane), address, 1)
+
+        @partial(self._by_records_or, request, by_records)
         def by_lanes() -> None:
             if self._can_mask(request):
                 self._bounds.check_active(request)
@@ -172,6 +182,32 @@ class Memory:
         for row, address in enumerate(addresses):
             code.store(code.slice(values, row * lanes, lanes), address, 1)
         code.continue_at(done)
+
+    def _by_records_or(
+        self, request: Request, by_records: Callable[[Sequence[Operand]], None], by_lanes: Callable[[], None]
+    ) -> Callable[[], None]:
+        """Adds a path for a whole warp that reaches one field of records at a fixed stride, given each lane's address.
+
+        Scalar accesses at constant displacements are quicker than a gather, and than a call.
+        """
+        code, warp, access, offset = self._code, self._warp, request.access, request.offset
+        is_a_field = access.elements == 1 and {array.dtype.is_record for array in access.arrays} == {True}
+        has_fast_path = request.has_one_array and not warp.omits_fast_paths and access.space is not Space.PRIVATE
+        if not (is_a_field and has_fast_path and isinstance(offset, Rows)):
+            return by_lanes
+
+        def either() -> None:
+            done = code.label("fields")
+            with code.leaving_if(warp.all(warp.mask), expected=True):
+                self._bounds.check_active(request)
+                starts = [request.address(code, first) for first in offset.firsts]
+                steps = [dtypes.wrap(lane * offset.stride) for lane in range(warp.layout.row_lanes)]
+                by_records([code.offset(start, step) for start in starts for step in steps])
+                code.jump(done)
+            by_lanes()
+            code.continue_at(done)
+
+        return either
 
     def _store_active(self, values: Operand, addresses: Sequence[Operand]) -> None:
         code, lanes = self._code, self._warp.layout.row_lanes
