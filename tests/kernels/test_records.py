@@ -112,6 +112,22 @@ def test_every_type_of_field(launch):
     assert before.tobytes() == after.tobytes() == copies.tobytes()
 
 
+@pytest.mark.parametrize("index", ["0", "N 45 -", "t 1 AND"])
+def test_a_private_record_keeps_fields_of_each_size_apart(launch, index):
+    pairs = filled(45, PAIR)
+    expected = pairs.copy()
+    expected["tag"] += 3
+    expected["ends"]["pos"][:, 1] += pairs["z"][:, :1]
+    code = f"""{index} P[] {{ own }}  t X[] own 1 []MOVE
+        3 0 DO  1 own PAIR.tag +!  own PAIR.z []@  own PAIR.ends 1 []+ BODY.pos I []+ +!  LOOP  own t X[] 1 []MOVE"""
+    launch(
+        each(" ".join(code.split()), "private P PAIR[2]", x="PAIR[N]"),
+        [pairs, np.zeros(45), 45],
+        excused={"local memory"},
+    )
+    assert (pairs == expected).all()
+
+
 def test_atomics_take_the_type_of_their_field(launch):
     dtype = np.dtype([("flags", "u1"), ("count", "u2"), ("most", "i4"), ("total", "f8"), ("least", "f4")], align=True)
     bodies, totals = filled(100), np.zeros(3, dtype)
@@ -160,6 +176,14 @@ def test_leaving_a_field_is_a_fault(stray):
     with pytest.raises(wf.KernelFault) as caught:
         wf.compile(each(f"{code} t Y[]!", "param Q PAIR[1]"))(filled(3), np.zeros(3), 3, filled(1, PAIR), device="cpu")
     assert caught.value.code == "out-of-bounds" and place in str(caught.value)
+
+
+@pytest.mark.parametrize("access", ["[]@ DROP", "1.0 SWAP []!"])
+def test_a_whole_warp_is_checked_against_the_array(access):
+    kernel = wf.compile(source("param X BODY[]", "block 32", code=f"X TID-X []+ BODY.mass {access}"))
+    with pytest.raises(wf.KernelFault) as caught:
+        kernel(filled(31), device="cpu")
+    assert (caught.value.code, caught.value.thread) == ("out-of-bounds", (31, 0, 0))
 
 
 def test_a_field_costs_what_its_offset_would():
