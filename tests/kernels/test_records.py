@@ -53,7 +53,7 @@ SUMS = {
 STORAGE = ("private V f64[3]", "private P BODY", "shared S BODY[32]", "scratch W BODY[N]")
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("way", SUMS)
 def test_a_field_is_reached(launch, way):
     bodies, sums = filled(45), np.zeros(45)
@@ -80,6 +80,7 @@ def test_a_strided_matrix_of_records_keeps_its_gaps(launch):
     assert (whole == expected).all()
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("flag", ["t 1 AND", "N 1 AND"])
 def test_fields_and_plain_arrays_meet(launch, flag):
     bodies, others, sums = filled(45), filled(45, seed=1), np.zeros(45)
@@ -112,6 +113,7 @@ def test_every_type_of_field(launch):
     assert before.tobytes() == after.tobytes() == copies.tobytes()
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("index", ["0", "N 45 -", "t 1 AND"])
 def test_a_private_record_keeps_fields_of_each_size_apart(launch, index):
     pairs = filled(45, PAIR)

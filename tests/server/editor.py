@@ -21,8 +21,6 @@ EVERY_DIRECTIVE = """\\! kernel rows
 \\! const TILE 4 -- a *tile*
 \\! const AREA TILE TILE *
 \\! type T f16
-\\! record CELL id i32 at T[TILE, 2]
-\\! field mass f32 -- its weight
 \\! hook ACT { v } v 0.0 F> IF v halve ELSE v THEN -- applied last
 \\! param X T[ROWS,N] -- the input
 \\! param ROWS i64
@@ -35,6 +33,13 @@ EVERY_DIRECTIVE = """\\! kernel rows
 \\! block AREA fixed
 \\! input N 4
 \\! expect X 0
+"""
+WITH_RECORD = """\\! kernel k
+\\! const D 2
+\\! record CELL id i32 at f32[D, 2]
+\\! field mass f32 -- its weight
+\\! param X CELL[1]
+\\! input X.mass 1
 """
 TYPED = (
     EVERY_DIRECTIVE

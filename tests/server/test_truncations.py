@@ -15,7 +15,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tests.frontend.support import TOKENS
-from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED
+from tests.server.editor import EVERY_DIRECTIVE, HEADER, TILED, TYPED, WITH_RECORD
 from tests.support import BLOCK_TILED, EXAMPLES
 from warpforth.frontend.header.syntax import SYNTAX
 from warpforth.frontend.program.includes import STANDARD_FOLDER
@@ -127,8 +127,12 @@ def test_random_words(server, seed):
 
 
 def test_a_header_with_every_directive_at_every_position(server):
-    assert set(re.findall(r"\\! (\w+)", EVERY_DIRECTIVE + BLOCK_TILED)) == SYNTAX.keys()
+    assert set(re.findall(r"\\! (\w+)", EVERY_DIRECTIVE + BLOCK_TILED + WITH_RECORD)) == SYNTAX.keys()
     assert count_answers(server, TYPED, range(len(TYPED) + 1)) > len(TYPED)
+
+
+def test_a_record_at_every_position(server):
+    assert count_answers(server, WITH_RECORD, range(len(WITH_RECORD) + 1)) > len(WITH_RECORD)
 
 
 def test_a_kernel_with_block_tiles_at_every_word(server):
