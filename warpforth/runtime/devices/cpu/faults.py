@@ -167,7 +167,10 @@ def _explain_index(word: str, axis: Axis, *, index: int, extent: int) -> _Explan
     else:
         place = f"index {index:,} in dimension {axis.number + 1} of {quoted(array.name)}"
         place += f", which is {array.written_type}: that dimension is {extent:,}"
-    return _Explanation("out-of-bounds", f"{word} reaches {place}", array=array.name, element=index)
+    message, whole = f"{word} reaches {place}", array.whole.name
+    if array.within:  # the index is the field's own, and its record is not known
+        return _Explanation("out-of-bounds", message, array=whole, field=array.name.removeprefix(f"{whole}."))
+    return _Explanation("out-of-bounds", message, array=whole, element=index)
 
 
 def _explain_access(word: str, access: ArrayAccess, fault: WorkerFault, launch: Launch) -> _Explanation:
