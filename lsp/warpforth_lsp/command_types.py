@@ -86,6 +86,7 @@ class Expectation(TypedDict):
     wrongElements: dict[str, list[int]]
     wrongFields: NotRequired[dict[str, list[str]]]
     differences: list[Difference]
+    reasons: NotRequired[list[str]]
 
 
 class Frame(Location):

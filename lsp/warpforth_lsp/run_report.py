@@ -1,7 +1,7 @@
 """Converts the harness's result of a run to that of `warpforth.run`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 from warpforth.diagnostics.diagnostic import Diagnostic
@@ -10,11 +10,13 @@ from warpforth.diagnostics.source import Place
 from warpforth.dtypes import DType
 from warpforth.harness import results
 from warpforth.harness.elements import as_objects, json_value, shortest_numbers
+from warpforth.harness.samples import Difference
 from warpforth.runtime import findings
 from warpforth_lsp import command_types as json_types
 from warpforth_lsp.locator import Locator
 
 _MOST_DIFFERENCES = 10
+_FEWEST_WRONG_LISTED = 1000
 _MOST_PROBLEMS = 1000
 _EXACT_IN_JAVASCRIPT = 2**53
 
@@ -35,7 +37,7 @@ def add_run(report: json_types.RunResult, run: results.RunResult, limit: int, lo
     if run.why_nothing_ran:
         report["note"] = run.why_nothing_ran
     if run.expect and not run.expect.why_skipped:
-        report["expect"] = _expectation(run.expect)
+        report["expect"] = _expectation(run.expect, report["outputs"])
     if launch.counts:
         report["findings"] = [_finding(each, locator) for each in launch.findings]
         report["counts"] = _counts(launch.counts, locator)
@@ -76,17 +78,33 @@ def _value(number: int | float | str) -> json_types.Value:
     return str(number) if isinstance(number, int) and abs(number) > _EXACT_IN_JAVASCRIPT else json_value(number)
 
 
-def _expectation(expect: results.Expectation) -> json_types.Expectation:
-    return {
+def _expectation(expect: results.Expectation, shown: Mapping[str, Sized]) -> json_types.Expectation:
+    """`shown` has the elements of each array that the result holds. Past those, only so many wrong ones are listed."""
+    elements, fields = dict[str, list[int]](), dict[str, list[str]]()
+    for each in expect.mismatches:
+        in_sight = int(each.wrong.searchsorted(len(shown[each.name]) * len(each.leaves)))
+        listed = each._replace(wrong=each.wrong[: max(in_sight, _FEWEST_WRONG_LISTED)])
+        elements.setdefault(each.name, []).extend(listed.elements)
+        if paths := listed.fields:
+            fields.setdefault(each.name, []).extend(paths)
+    expectation: json_types.Expectation = {
         "passed": not expect.mismatches,
         "checked": expect.listed,
-        "wrong": sum(len(each.elements) for each in expect.mismatches),
-        "wrongElements": {each.name: each.elements for each in expect.mismatches},
-        "differences": [
-            {"name": each.name, "index": each.element, "expected": _value(each.expected), "actual": _value(each.actual)}
-            for each in itertools.islice(expect.differences(), _MOST_DIFFERENCES)
-        ],
+        "wrong": sum(len(each.wrong) for each in expect.mismatches),
+        "wrongElements": elements,
+        "differences": list(map(_difference, itertools.islice(expect.differences(), _MOST_DIFFERENCES))),
     }
+    if fields:
+        expectation["wrongFields"] = fields
+    if reasons := [each.reason for each in expect.mismatches if each.reason]:
+        expectation["reasons"] = reasons
+    return expectation
+
+
+def _difference(found: Difference) -> json_types.Difference:
+    expected, actual = _value(found.expected), _value(found.actual)
+    plain: json_types.Difference = {"name": found.name, "index": found.element, "expected": expected, "actual": actual}
+    return {**plain, "field": found.field} if found.field else plain
 
 
 def _frame(frame: Frame, locator: Locator) -> json_types.Frame:

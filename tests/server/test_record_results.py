@@ -1,5 +1,6 @@
 """Records in the result of `warpforth.run`."""
 
+import numpy as np
 import pytest
 
 from tests.support import directives
@@ -34,4 +35,19 @@ async def test_a_wrong_value_is_given_with_its_field(editor):
     source = HEADER + directives("expect X.id 0 1", "expect X.ends.x 0 0.2") + FILL
     expect = (await (await editor.open(source)).run(device="cpu"))["expect"]
     assert (expect["wrongElements"], expect["wrongFields"]) == ({"X": [1, 0]}, {"X": ["id", "ends[0].x[1]"]})
-    assert expect["differences"][1] == {"name": "X", "index": 0, "field": "ends[0].x[1]", "expected": 0.2, "actual": 0.1}
+    assert expect["differences"][1] == {
+        "name": "X",
+        "index": 0,
+        "field": "ends[0].x[1]",
+        "expected": 0.2,
+        "actual": 0.1,
+    }
+
+
+async def test_an_expected_file_lists_few_wrong_elements_that_are_out_of_sight(editor, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(5000, np.int32))
+    source = directives("kernel k", "param X i32[5000]", "block 1", "expect X @x.npy") + "0 0 X[]!"
+    buffer = await editor.open(source, (tmp_path / "k.forth").as_uri())
+    for limit, listed in ((3, 1000), (2000, 2000)):
+        expect = (await buffer.run(device="cpu", limit=limit))["expect"]
+        assert (expect["wrong"], expect["wrongElements"]) == (5000, {"X": list(range(listed))})

@@ -83,6 +83,7 @@ export interface Expectation {
   wrongElements: Record<string, number[]>;
   wrongFields?: Record<string, string[]>;
   differences: Difference[];
+  reasons?: string[];
 }
 
 /** One word of a trace, which starts at an access and goes on with the calls that led to it. */

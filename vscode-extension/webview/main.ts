@@ -6,7 +6,7 @@ import type { Report, Request, Staleness, Update } from "../src/results/report";
 import { counted } from "../src/text";
 import { element, link, type View } from "./dom";
 import { type Choices, outputSection } from "./output";
-import { countsSections, findingsSection } from "./sanitizer";
+import { countsSections, findingsSection, prose } from "./sanitizer";
 import { elementName } from "./sheets";
 
 const host = acquireVsCodeApi<[string, Choices][]>();
@@ -65,7 +65,7 @@ function links({ places = [] }: Report): HTMLElement[] {
   return places.map((mark) => Object.assign(place(mark, true), { title: mark.message }));
 }
 
-function verdict(report: Report, { passed, checked, wrong, differences }: Expectation): HTMLElement {
+function verdict(report: Report, { passed, checked, wrong, differences, reasons = [] }: Expectation): HTMLElement {
   if (passed) {
     return element("div", "verdict passed", element("strong", "", "expect passed"), counted(checked, "value"));
   }
@@ -79,9 +79,10 @@ function verdict(report: Report, { passed, checked, wrong, differences }: Expect
     "div",
     "verdict failed",
     element("strong", "", "expect failed"),
-    `${wrong.toLocaleString("en")} wrong of ${counted(checked, "value")}`,
+    wrong > 0 && `${wrong.toLocaleString("en")} wrong of ${counted(checked, "value")}`,
     ...links(report),
-    element("table", "differences", row("th", "element", "expected", "actual"), ...rows),
+    ...reasons.map((reason) => element("p", "", ...prose(reason))),
+    wrong > 0 && element("table", "differences", row("th", "element", "expected", "actual"), ...rows),
   );
 }
 

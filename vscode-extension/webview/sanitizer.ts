@@ -31,7 +31,7 @@ export function findingsSection(findings: Finding[], place: Linker): HTMLElement
 }
 
 /** A message quotes source between backticks. If a name has one of its own, they cannot be paired, and all stay. */
-function prose(message: string): Child[] {
+export function prose(message: string): Child[] {
   const parts = message.split("`");
   const isPaired = parts.length % 2 === 1 && !message.includes("``");
   return isPaired ? parts.map((part, index) => (index % 2 ? element("code", "", part) : part)) : [message];

@@ -95,3 +95,9 @@ def test_what_a_gpu_prints_stays_out_and_its_fault_is_given(tmp_path, cuda):
     assert (done.returncode, [each["status"] for each in results]) == (1, ["passed", "failed", "skipped"])
     assert results[1]["fault"]["code"] == "out-of-bounds"
     assert "12345" in done.stderr
+
+
+def test_a_difference_in_a_record_has_its_field(shell):
+    header = "\\! kernel k\n\\! record V id u8 pos f32[2]\n\\! param X V[2]\n\\! block 1\n\\! expect X.pos 0 0 0 1.5\n"
+    [result] = strict(shell("warpforth test - --json", stdin=header + "2.5 1 X[] V.pos 1 []+ []!").out)["results"]
+    assert result["mismatches"][0]["differences"] == [{"index": 1, "field": "pos[1]", "expected": 1.5, "actual": 2.5}]

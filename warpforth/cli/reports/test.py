@@ -15,11 +15,12 @@ from warpforth.cli.reports.sanitizer import finding_json
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import CompileError, KernelFault, WarpForthError
 from warpforth.harness.elements import json_value
-from warpforth.harness.results import Expectation, RunResult, Verdict
+from warpforth.harness.results import RunResult, Verdict
+from warpforth.harness.samples import Mismatch
 from warpforth.runtime.devices.base import Device
 from warpforth.text import printable
 
-_MOST_DIFFERENCES = 100  # of one array
+_MOST_DIFFERENCES = 100  # of one mismatch
 _NOTHING_RAN = "nothing ran: give a kernel `\\! input` and `\\! expect` lines"
 _FAULT_FIELDS = ("code", "message", "file", "line", "column", "block", "thread", "array", "index", "field")
 
@@ -87,7 +88,7 @@ class Report:
         console.show_diagnostics(run.problems, err=False)
         self._diagnostics += run.problems
         result.findings = list(map(finding_json, run.launch.findings))
-        result.mismatches = _mismatches(run.expect) if run.expect else []
+        result.mismatches = list(map(_mismatch, run.expect.mismatches)) if run.expect else []
         return Status.OK if run.is_ok else Status.PROGRAM_ERROR
 
     def _add_error(self, result: _Result, error: WarpForthError) -> Status:
@@ -125,15 +126,14 @@ class Report:
         click.echo(json.dumps(document, allow_nan=False))
 
 
-def _mismatches(expect: Expectation) -> list[_Json]:
-    return [
+def _mismatch(mismatch: Mismatch) -> _Json:
+    differences = [
         {
-            "array": mismatch.name,
-            "wrong": len(mismatch.elements),
-            "differences": [
-                {"index": each.element, "expected": json_value(each.expected), "actual": json_value(each.actual)}
-                for each in itertools.islice(mismatch.differences(), _MOST_DIFFERENCES)
-            ],
+            "index": each.element,
+            "field": each.field,
+            "expected": json_value(each.expected),
+            "actual": json_value(each.actual),
         }
-        for mismatch in expect.mismatches
+        for each in itertools.islice(mismatch.differences(), _MOST_DIFFERENCES)
     ]
+    return {"array": mismatch.name, "wrong": len(mismatch.wrong), "differences": differences}
