@@ -67,3 +67,8 @@ def test_bench_names_the_field_that_differs(shell):
     same, other = json.loads(shell("warpforth bench - -D STEP=0,2 --runs 1 --json", stdin=BODIES).out)["results"]
     assert same["outputs"] == "same"
     assert other["outputs_reason"] == "`X[1].pos[1]` is 3.0, not 1.0, and 1 of 10 differ"
+
+
+def test_a_printed_address_names_its_field(shell):
+    out = shell("warpforth run -", stdin=BODIES + "TID-X IF  b  b BODY.pos 1 []+  .S 2DROP  THEN").out
+    assert "<2> X+40 X+56(.pos)\n" in out
