@@ -19,20 +19,20 @@ export class Table implements View {
   readonly stop: () => void;
   private readonly spacer = element("div");
   private readonly grid = element("table", "cells");
-  private readonly cellWidth: number;
+  /** For each series. */
+  private readonly cellWidths: number[];
   private readonly headWidth: number;
   private chosen: number | undefined;
 
   constructor(private readonly sheet: Sheet) {
-    let longest = 4;
-    for (const { name, numbers } of sheet.series) {
-      const step = Math.ceil((numbers.values.length * sheet.series.length) / SAMPLES_FOR_THE_WIDTH);
-      longest = Math.max(longest, Math.min(name.length, LONGEST_HEADING));
+    this.cellWidths = sheet.series.map(({ name, numbers }) => {
+      const step = Math.ceil(sheet.length / SAMPLES_FOR_THE_WIDTH);
+      let longest = Math.max(Math.min(name.length, LONGEST_HEADING), 4);
       for (let index = numbers.values.length - 1; index >= 0; index -= step) {
         longest = Math.max(longest, numbers.brief(numbers.values[index] ?? 0).length);
       }
-    }
-    this.cellWidth = longest * PIXELS_FOR_A_CHARACTER + PADDING;
+      return longest * PIXELS_FOR_A_CHARACTER + PADDING;
+    });
     this.headWidth = sheet.longestLabel * PIXELS_FOR_A_CHARACTER + PADDING;
     this.spacer.append(this.grid);
     this.node.append(this.spacer);
@@ -44,45 +44,60 @@ export class Table implements View {
   /** Scrolls to one number of an element, and marks it. */
   reveal(series: ShownSeries, index: number): void {
     const place = index * this.sheet.series.length + this.sheet.series.indexOf(series);
-    const { across, down, shownAcross, shownDown } = this.layout();
-    const fraction = (at: number, shown: number, total: number) => (at - (shown >> 1)) / Math.max(total - shown, 1);
+    const { across, down, hiddenAcross, shownDown } = this.layout();
+    const [row, column] = [Math.floor(place / across), place % across];
+    const fraction = (at: number, shown: number, hidden: number) => (at - (shown >> 1)) / Math.max(hidden, 1);
+    const { node } = this;
     this.chosen = place;
-    this.node.scrollTop =
-      fraction(Math.floor(place / across), shownDown, down) * (this.node.scrollHeight - this.node.clientHeight);
-    this.node.scrollLeft =
-      fraction(place % across, shownAcross, across) * (this.node.scrollWidth - this.node.clientWidth);
+    node.scrollTop = fraction(row, shownDown, down - shownDown) * (node.scrollHeight - node.clientHeight);
+    node.scrollLeft = fraction(column, this.fitting(column, -1), hiddenAcross) * (node.scrollWidth - node.clientWidth);
     this.draw();
   }
 
+  private widthOf(column: number): number {
+    return this.cellWidths.at(column % this.cellWidths.length) ?? PADDING;
+  }
+
+  /** How many columns are in sight, from one of them to the right or to the left. At least that one is. */
+  private fitting(start: number, step: 1 | -1): number {
+    let [count, room] = [0, this.node.clientWidth - this.headWidth];
+    while ((room -= this.widthOf(start + count * step)) >= 0) {
+      count++;
+    }
+    return Math.max(count, 1);
+  }
+
   private layout() {
-    const fitting = Math.max(Math.floor((this.node.clientWidth - this.headWidth) / this.cellWidth), 1);
-    const across = this.sheet.columns ?? Math.min(2 ** Math.floor(Math.log2(fitting)), 16, this.sheet.length);
-    const down = Math.ceil(this.sheet.length / across);
-    return { across, down, shownAcross: Math.min(across, fitting), shownDown: Math.min(down, ROWS_IN_SIGHT) };
+    const { columns, length } = this.sheet;
+    const across = columns ?? Math.min(2 ** Math.floor(Math.log2(this.fitting(0, 1))), 16, length);
+    const down = Math.ceil(length / across);
+    const hiddenAcross = Math.max(across - this.fitting(across - 1, -1), 0);
+    return { across, down, hiddenAcross, shownDown: Math.min(down, ROWS_IN_SIGHT) };
   }
 
   private draw(): void {
     const { node, spacer } = this;
-    const { across, down, shownAcross, shownDown } = this.layout();
+    const { across, down, hiddenAcross, shownDown } = this.layout();
     const height = (shownDown + 1) * ROW_HEIGHT;
-    node.style.height = `${height + (across > shownAcross ? SCROLL_BAR : 0)}px`;
+    node.style.height = `${height + (hiddenAcross > 0 ? SCROLL_BAR : 0)}px`;
     spacer.style.height = `${height + Math.min((down - shownDown) * ROW_HEIGHT, MOST_PIXELS)}px`;
-    spacer.style.width = `calc(100% + ${Math.min((across - shownAcross) * this.cellWidth, MOST_PIXELS)}px)`;
-    this.grid.style.width = `${this.headWidth + shownAcross * this.cellWidth}px`;
+    spacer.style.width = `calc(100% + ${Math.min(hiddenAcross * this.widthOf(0), MOST_PIXELS)}px)`;
     const first = (scrolled: number, range: number, hidden: number) =>
       range > 0 ? Math.round(Math.min(scrolled / range, 1) * hidden) : 0;
     const top = first(node.scrollTop, node.scrollHeight - node.clientHeight, down - shownDown);
-    const left = first(node.scrollLeft, node.scrollWidth - node.clientWidth, across - shownAcross);
-    const columns = Array.from({ length: shownAcross }, (_, offset) => left + offset);
-    const corner = element("th");
-    corner.style.width = `${this.headWidth}px`;
-    const headings = columns.map((column) => this.sheet.heading(column));
-    const heading = element(
-      "tr",
-      "",
-      corner,
-      ...headings.map((title) => Object.assign(element("th", "", title), { title })),
+    const left = first(node.scrollLeft, node.scrollWidth - node.clientWidth, hiddenAcross);
+    const columns = Array.from(
+      { length: Math.min(this.fitting(left, 1), across - left) },
+      (_, offset) => left + offset,
     );
+    this.grid.style.width = `${columns.reduce((sum, column) => sum + this.widthOf(column), this.headWidth)}px`;
+    const head = (title: string, width: number) => {
+      const cell = Object.assign(element("th", "", title), { title });
+      cell.style.width = `${width}px`;
+      return cell;
+    };
+    const heads = columns.map((column) => head(this.sheet.heading(column), this.widthOf(column)));
+    const heading = element("tr", "", head("", this.headWidth), ...heads);
     const rows = Array.from({ length: shownDown }, (_, offset) => {
       const start = (top + offset) * across;
       const label = element("th", "", this.sheet.label(start));

@@ -8,7 +8,7 @@ import { inEditor, standIn, VENV } from "./editor";
 const BODIES = `\\! kernel orbit
 \\! record BODY id i64 pos f64[2] <b>m</b> f32
 \\! param BODIES BODY[400]
-\\! param PLAIN i32[4]
+\\! param PLAIN i32[20,20]
 \\! block 400
 \\! expect BODIES.pos 1 0 7
 
@@ -16,7 +16,7 @@ TID-X BODIES[] { body }
 TID-X 1 60 LSHIFT +  body BODY.id []!
 TID-X S>F 30.0 F/ { angle }
 angle FCOS  angle FSIN  body BODY.pos []2!
-TID-X 4 < IF  TID-X 10 *  TID-X PLAIN[]!  THEN
+TID-X 10 *  PLAIN TID-X []+ []!
 `;
 
 describe("records", () => {
@@ -42,6 +42,7 @@ describe("records", () => {
     await editor.results.locator('td[title="[3] = 30"]').waitFor();
     assert.equal(await bodies.getByLabel("Field").inputValue(), "pos[0]");
     assert.deepEqual((await row(2)).slice(0, 2), ["[1]", String(2n ** 60n + 1n)]);
+    assert.deepEqual((await row(0)).slice(1, 4), ["id", "pos[0]", "pos[1]"]);
     await editor.screenshot("records");
 
     await bodies.getByLabel("Field").selectOption("<b>m</b>");
@@ -56,8 +57,13 @@ describe("records", () => {
     assert.equal((await row(0)).at(-1), "<b>m</b>");
     await editor.screenshot("records-heat-map");
 
+    const plain = editor.results.locator(".output", { hasText: "i32[20, 20]" });
+    await plain.locator(".heat canvas").click({ position: { x: 238, y: 238 } });
+    await plain.locator('td.chosen[title="[399] = 3990"]').waitFor();
+
     await editor.command("WarpForth: Check kernel for races");
     await editor.results.locator(".arrays tr", { hasText: ".<b>m</b>" }).getByText("400 never").waitFor();
     assert.equal(await editor.results.locator("main b").count(), 0);
+    await editor.screenshot("records-counts");
   });
 });
