@@ -22,6 +22,7 @@ async def test_each_record_is_an_object_and_the_cut_keeps_whole_ones(editor):
     ]
 
 
+@pytest.mark.sweep
 async def test_a_finding_and_the_counts_name_fields(editor):
     result = await (await editor.open(HEADER + "TID-X  TID-X 2/ X[] BODY.id []!")).run(sanitize=True)
     assert [(each["code"], each["field"]) for each in result["findings"]] == [("data-race", "id")]

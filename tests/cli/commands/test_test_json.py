@@ -85,6 +85,7 @@ def test_an_error_of_the_whole_command_gives_a_document_too(shell, arguments, st
     assert (done.status, error in strict(done.out)["error"], error in done.err) == (status, True, True)
 
 
+@pytest.mark.sweep
 def test_what_a_gpu_prints_stays_out_and_its_fault_is_given(tmp_path, cuda):
     (tmp_path / "a.forth").write_text(DOUBLE + "12345 .")
     (tmp_path / "b.forth").write_text(DOUBLE + "1 IN @ 40 LSHIFT OUT + !")

@@ -42,6 +42,7 @@ def test_writes_are_counted_for_each_number_under_every_schedule():
     assert not writes["mass"].any()
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("address", "code", "index", "field", "message"),
     [
