@@ -30,7 +30,7 @@ def evaluate(launch, precision, phrases, z, w):
     code = ": z 0 GLOBAL-ID 0 IN[] Z@ ;  : w 1 GLOBAL-ID 0 IN[] Z@ ;  GLOBAL-ID N >= IF EXIT THEN\n"
     code += "\n".join(f"{phrase} {row} GLOBAL-ID 0 OUT[] Z!" for row, phrase in enumerate(phrases))
     out = np.zeros((len(phrases), len(z)), z.dtype)
-    args = {"N": len(z), "IN": parts(np.stack([z, w])), "OUT": parts(out)}
+    args = {"N": len(z), "IN": np.stack([z, w]), "OUT": out}
     launch(header + code, args, excused={"local memory"})  # which `FSINCOS` needs
     return out
 
@@ -133,3 +133,12 @@ def test_loads_and_stores_take_any_float_type_and_any_strides(launch, dtype, ste
     header = directives("kernel k", "include complex", "type T f32", "param X T[7,2] strided", "block 7")
     launch(header + "TID-X 0 X[] { addr }  addr Z@ I* addr Z+!", {"X": whole[view]})
     np.testing.assert_array_equal(whole, expected)
+
+
+def test_a_records_field_need_not_be_aligned_for_a_pair(launch):
+    waves = np.zeros(5, np.dtype([("id", "i4"), ("z", "f4", 2)], align=True))
+    waves["id"], waves["z"] = 7, np.arange(10).reshape(5, 2)
+    header = directives("kernel k", "include complex", "record WAVE id i32 z f32[2]", "param X WAVE[5]", "block 5")
+    launch(header + "TID-X X[] WAVE.z  DUP Z@ Z^2 ROT Z!", {"X": waves})
+    np.testing.assert_array_equal(waves["z"], parts((np.arange(0, 10, 2) + 1j * np.arange(1, 10, 2)) ** 2))
+    assert (waves["id"] == 7).all()

@@ -77,6 +77,15 @@ def test_long_signals(length, dtype):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_four_passes(is_in_place):
+    x = signals(37**4)
+    assert len(factors.pass_radices(x.size)) == 4
+    given = x.copy()
+    assert_transform(fft(given, out=given if is_in_place else None, device="cpu"), x)
+
+
+@pytest.mark.sweep
 def test_a_gpus_three_passes_for_a_power_of_two():
     x = signals(2**21)
     actual, results = sanitized_as_for_a_gpu(fft, x)

@@ -9,6 +9,7 @@
 \! include "tile.forth" T=T LANES=COLUMNS-AT-ONCE DEPTH=SHARERS ROWS=LONGEST SPARE-ROWS=SPARE
 \! include "transposition.forth"
 \! include "../common/strided-rows.forth"
+\! const BAND 4 -- the points that a thread loads at once
 \! const AXES 1 -- the leading axes that have more than one element
 \! const PARTS 2 -- the elements of X in a point
 \! hook LOAD Z@ -- ( addr -- re im )
@@ -30,6 +31,7 @@
 \! param TILES-EACH i32 -- for a block
 \! param INVERSE bool
 \! param SCALE T
+\! private LOADED T[BAND,2]
 \! assert HEIGHT LONGEST <= -- a column must fit in a tile
 \! grid TILES TILES-EACH CEIL/
 \! block COLUMNS-AT-ONCE SHARERS fixed
@@ -71,7 +73,7 @@
   LANES * TO first-column  COLUMNS first-column - LANES MIN >I32 TO width
 ;
 
-\ Runs. A vector moves each from end to end, as caches like best, and transposes squares of them within the tile.
+\ Runs. Columns past the tile's width are filled too, so that the butterflies need not test for them.
 
 : run@ ( point column -- re im )  first-column + SWAP source LOAD ;
 
@@ -80,10 +82,32 @@
   re im  is-only-pass IF  run point  ELSE  signal  run HEIGHT * point +  THEN  y!
 ;
 
+\ A block of many warps takes the points in memory's order, a few at a time so that their loads overlap.
+\ A branch would part them again, so what is past the tile goes to the spare rows.
+: load-by-threads ( -- )
+  HEIGHT 1/N { reciprocal }
+  HEIGHT LANES * THREAD +DO
+    BAND 0 UNROLL DO
+      J I THREADS * +  HEIGHT width * 1- MIN  HEIGHT reciprocal DIVIDE run@  I 0 LOADED[] Z!
+    LOOP
+    BAND 0 UNROLL DO
+      J I THREADS * +  HEIGHT reciprocal DIVIDE { point column }
+      I 0 LOADED[] Z@  point ROWS TID-Y + column LANES < SELECT  column TID-X column LANES < SELECT  CELL!
+    LOOP
+  THREADS BAND * +LOOP
+;
+
+: store-by-threads ( -- )
+  HEIGHT 1/N { reciprocal }
+  HEIGHT width * THREAD +DO  I HEIGHT reciprocal DIVIDE  2DUP RESULT@  2SWAP run!  THREADS +LOOP
+;
+
+\ A block of one vector moves each run from end to end, which suits caches. Each piece of a run is then a row of the
+\ tile, and the squares of such rows are transposed in place.
 : row-of ( n is-result -- row )  IF  RESULT-ROW  THEN ;
 
-: transpose-four { row step is-result -- }
-  row is-result row-of  row step + is-result row-of  row step 2* + is-result row-of  row step 3 * + is-result row-of
+: transpose-four { n step is-result -- }
+  n is-result row-of  n step + is-result row-of  n step 2* + is-result row-of  n step 3 * + is-result row-of
   { first second third fourth }
   first POINT@ second POINT@ third POINT@ fourth POINT@  step  step 1 > LANES 16 = OR  EXCHANGE-FOUR
   fourth POINT! third POINT! second POINT! first POINT!
@@ -96,43 +120,31 @@
   LANES +LOOP
 ;
 
-HEIGHT LANES NEGATE AND VALUE whole-squares  \ the rows that they have
+: whole-pieces ( -- points )  HEIGHT LANES NEGATE AND ;
+: last-point ( -- point is-inside )  whole-pieces TID-X +  DUP HEIGHT < ;
 
-: load-runs ( -- )
-  DEPTH 1 = IF
-    width 0 +DO
-      whole-squares 0 +DO  I TID-X + J run@  I J + POINT!  LANES +LOOP
-      whole-squares HEIGHT < IF
-        whole-squares TID-X +  DUP HEIGHT < IF  I run@  ELSE  DROP 0.0 0.0  THEN  whole-squares I + POINT!
-      THEN
-    LOOP
-    LANES width +DO  HEIGHT 0 +DO  0.0 0.0 I J + POINT!  LANES +LOOP  LOOP
-    FALSE transpose-squares
-  ELSE
-    HEIGHT 1/N { reciprocal }
-    HEIGHT LANES * THREAD UNROLL +DO
-      I HEIGHT reciprocal DIVIDE { point column }
-      column width < IF  point column run@  ELSE  0.0 0.0  THEN  point column CELL!
-    THREADS +LOOP
-  THEN
+: load-by-vectors ( -- )
+  width 0 +DO
+    whole-pieces 0 +DO  I TID-X + J run@  I J + POINT!  LANES +LOOP
+    whole-pieces HEIGHT < IF  last-point IF  I run@  ELSE  DROP 0.0 0.0  THEN  whole-pieces I + POINT!  THEN
+  LOOP
+  LANES width +DO  HEIGHT 0 +DO  0.0 0.0 I J + POINT!  LANES +LOOP  LOOP
+  FALSE transpose-squares
 ;
 
-: store-runs ( -- )
-  DEPTH 1 = IF
-    HEIGHT LANES CEIL/ LANES * HEIGHT +DO  0.0 0.0 I POINT!  LOOP  TRUE transpose-squares
-    width 0 +DO
-      whole-squares 0 +DO  I J + TID-X RESULT@  I TID-X + J run!  LANES +LOOP
-      whole-squares TID-X + HEIGHT < IF  whole-squares I + TID-X RESULT@  whole-squares TID-X + I run!  THEN
-    LOOP
-  ELSE
-    HEIGHT 1/N { reciprocal }
-    HEIGHT width * THREAD +DO  I HEIGHT reciprocal DIVIDE  2DUP RESULT@  2SWAP run!  THREADS +LOOP
-  THEN
+: store-by-vectors ( -- )
+  HEIGHT LANES CEIL/ LANES * HEIGHT +DO  0.0 0.0 I POINT!  LOOP  TRUE transpose-squares
+  width 0 +DO
+    whole-pieces 0 +DO  I J + TID-X RESULT@  I TID-X + J run!  LANES +LOOP
+    last-point IF  whole-pieces I + TID-X RESULT@  ROT I run!  ELSE  DROP  THEN
+  LOOP
 ;
+
+: load-runs ( -- )   DEPTH 1 = IF  load-by-vectors  ELSE  load-by-threads  THEN ;
+: store-runs ( -- )  DEPTH 1 = IF  store-by-vectors  ELSE  store-by-threads  THEN ;
 
 \ Across the tile. A row's twiddle is the product of two exact ones: for its multiple of BAND, and for the rest.
 
-8 4 DEPTH 1 = SELECT CONSTANT BAND
 : own-column ( -- column )  first-column TID-X + ;
 : twiddle ( row -- re im )  own-column *  DUP NEGATE SWAP INVERSE SELECT  DONE RADIX * ROOT ;
 : is-turned ( -- flag )  DONE 1 >  PARTS 2 = AND ;
@@ -142,11 +154,12 @@ HEIGHT LANES NEGATE AND VALUE whole-squares  \ the rows that they have
   TID-X width >= IF  RADIX TID-Y +DO  0.0 0.0 I POINT!  DEPTH +LOOP  EXIT  THEN
   group COLUMNS * own-column +  GROUPS COLUMNS *  { start stride }
   RADIX TID-Y BAND * +DO
-    is-turned IF  I twiddle  ELSE  1.0 0.0  THEN  0 { re im row }
-    I BAND + RADIX MIN stride *  I stride * start + +DO
-      signal I source LOAD
-      is-turned IF  row SPARE@ re im Z* Z*  THEN  J row + POINT!  row 1+ TO row
-    stride +LOOP
+    BAND 0 UNROLL DO  signal  J I + RADIX 1- MIN stride * start +  source LOAD  I 0 LOADED[] Z!  LOOP
+    is-turned IF
+      I twiddle { re im }
+      BAND 0 UNROLL DO  I 0 LOADED[]  DUP Z@  I SPARE@ re im Z* Z*  ROT Z!  LOOP
+    THEN
+    BAND 0 UNROLL DO  I 0 LOADED[] Z@  J I + POINT!  LOOP
   DEPTH BAND * +LOOP
 ;
 

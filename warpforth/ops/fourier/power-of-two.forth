@@ -144,7 +144,7 @@
   first held@ second held@ third held@ fourth held@  DFT-4  fourth held! third held! second held! first held!
 ;
 
-\ Transforms each set of 2^bits points that are evenly spaced among the thread's 16. Past 4 points, that takes two steps.
+\ Transforms each set of 2^bits points that are evenly spaced among the thread's 16. Past 4, that takes two steps.
 : transform { bits -- }
   bits 1 = IF  8 0 UNROLL DO  I 8 transform-2  LOOP  THEN
   bits 2 >= IF  4 0 UNROLL DO  I 4 transform-4  LOOP  THEN

@@ -64,7 +64,8 @@ LANES DEPTH * CONSTANT THREADS
 \ The butterfly that a thread is at. Its points are `step` rows apart, and its twiddles are the powers of root `turn`.
 0 VALUE first  0 VALUE step  0 VALUE turn
 : in ( n -- re im )  step * first + POINT@ ;
-: out { re im n -- }  re im  n 0<> turn 0<> AND IF  n turn * root@ Z*  THEN  n step * first + POINT! ;
+: has-twiddles ( -- flag )  turn 0<>  DEPTH 1 > OR ;  \ where lanes differ, a branch costs more than a product by 1
+: out { re im n -- }  re im  n 0<> has-twiddles AND IF  n turn * root@ Z*  THEN  n step * first + POINT! ;
 
 \ Goes to a round's butterfly `n`. The round divides transforms of `radix` times `step` points, `parts` to a signal.
 : go-to { n radix parts reciprocal -- }
