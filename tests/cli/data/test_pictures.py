@@ -102,6 +102,8 @@ SAME_AS_RGB = {
     "a.tif": encoded(RGB, "TIFF", compression="tiff_lzw"),
     "a.webp": encoded(RGB, "WEBP", lossless=True),
     "a.gif": encoded(with_palette(RGB), "GIF"),
+    "a.ppm": encoded(RGB, "PPM"),
+    "text.ppm": f"P3 7 5 255 {' '.join(map(str, RGB.flat))}\n".encode(),
     "palette.png": encoded(with_palette(RGB)),
     "cmyk.tiff": encoded(RGB, "TIFF", "CMYK"),
     "widened.png": wide_png(RGB * np.uint16(257)),
@@ -122,6 +124,13 @@ def test_every_way_of_saving_a_picture_gives_its_pixels(load, name):
 def test_a_photograph_is_upright(load, mode):
     found = load(turned("JPEG", mode=mode, quality=100, subsampling=0), "i32[H,W,3]", name="a.JPEG")
     assert abs(found - RGB).max() <= 4
+
+
+def test_a_pgm_has_levels_up_to_its_own_greatest(load):
+    wide = b"P5 7 5 65535\n" + WIDE[..., 0].astype(">u2").tobytes()
+    assert_same(load(wide, "T[H,W]", "type T i32", name="a.pgm"), WIDE[..., 0])
+    assert_same(load(wide, "f64[H,W]", name="a.pgm"), WIDE[..., 0] / 65535)
+    assert_same(load(b"P2 3 1 5\n0 1 5\n", "f64[H,W]", name="a.pgm"), np.array([[0, 0.2, 1]]))
 
 
 def test_a_cameras_preview_is_no_second_frame(load):
@@ -179,6 +188,7 @@ REFUSED = {
     "transparent colour": (encoded(RGB, transparency=tuple(RGB[0, 0].tolist())), "u8[H,W,3]", "transparent pixels"),
     "16 bits": (wide_png(WIDE[..., :3]), "u8[H,W,3]", "cannot hold the 16-bit levels"),
     "16 bits in halves": (encoded(WIDE[..., 0]), "f16[H,W]", "declare it as u16 or f32"),
+    "16 bits in a PPM": (b"P6 7 5 65535\n" + WIDE[..., :3].tobytes(), "u16[H,W,3]", "cannot be read in full"),
     "signed bytes": (encoded(GREY), "i8[H,W]", "cannot hold the 8-bit levels"),
     "no mask": (encoded(GREY), "bool[H,W]", "cannot hold the 8-bit levels"),
     "fractions": (encoded(GREY / np.float32(7), "TIFF"), "u8[H,W]", "cannot hold the float32 pixels"),
@@ -194,7 +204,7 @@ REFUSED = {
     **{f"{n} wide": (png(n, n, 8, 0, []), "u8[H,W]", "too large") for n in (8193, 10_000, 2**31 - 1)},
     **{
         f"half a {each}": (content[: len(content) // 2], "u8[H,W,3]", "is damaged")
-        for each in ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
+        for each in ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
         for content in [encoded(np.tile(RGB, (9, 9, 1)), each)]
     },
 }
@@ -217,7 +227,8 @@ def test_floats_are_rounded_and_clamped(save):
 @pytest.mark.parametrize(
     ("array", "name", "expected"),
     [
-        *((RGB, name, RGB) for name in ("a.PNG", "a.bmp", "a.tiff", "a.webp", "a.gif")),
+        *((RGB, name, RGB) for name in ("a.PNG", "a.bmp", "a.tiff", "a.webp", "a.gif", "a.ppm")),
+        (GREY, "a.pgm", GREY),
         *((RGBA * (RGBA > 99), name, RGBA * (RGBA > 99)) for name in ("a.png", "a.tif", "a.webp")),
         (RGBA[..., :2], "a.png", RGBA[..., :2]),
         (GREY[..., None] / 255, "a.png", GREY),

@@ -34,6 +34,7 @@ _FORMATS = {
     "JPEG": _Format({"quality": 100, "subsampling": 0}, has_alpha=False, longest_side=65500),
     "BMP": _Format({}, has_alpha=False),
     "GIF": _Format({}, has_alpha=False, longest_side=65535),
+    "PPM": _Format({}, has_alpha=False),
 }
 
 

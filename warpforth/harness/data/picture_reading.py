@@ -90,8 +90,9 @@ def _decode(stream: BinaryIO, name: str) -> Picture:
     image = _open(stream)
     layout, key = _layout(image), image.info.get("transparency")
     tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
-    bits = max(tags.get(TiffImagePlugin.BITSPERSAMPLE, [16 if ";16" in layout and image.format == "PNG" else 8]))
-    white = None if image.mode in ("I", "F") else max(2**bits - 1, WHITE)
+    bits = max(tags.get(TiffImagePlugin.BITSPERSAMPLE, [16 if _has_wide_levels(image) else 8]))
+    is_wide_pgm = image.format == "PPM" and image.mode == "I"
+    white = None if image.mode in ("I", "F") and not is_wide_pgm else max(2**bits - 1, WHITE)
     if bits > 8 and len(image.getbands()) > 1:
         pixels = _wide_colours(stream, image, name)
     elif key is not None and image.mode in ("1", "P"):
@@ -101,11 +102,19 @@ def _decode(stream: BinaryIO, name: str) -> Picture:
     if _SIGNED in tags.get(TiffImagePlugin.SAMPLEFORMAT, ()):
         pixels, white = pixels.astype(f"i{bits // 8}"), None
     elif image.mode == "I":
-        pixels = pixels.view(np.uint32)
+        pixels = pixels.astype(np.uint16) if is_wide_pgm else pixels.view(np.uint32)
     if key is not None:  # the one colour that is transparent
         is_opaque = (pixels != np.multiply(key, _NARROW_GREY_STEPS.get(layout, 1))).any(axis=2, keepdims=True)
         pixels = np.concatenate([pixels, is_opaque * pixels.dtype.type(white)], axis=2)
     return Picture(name=name, pixels=pixels, white=white, is_lossy=is_jpeg)
+
+
+def _has_wide_levels(image: ImageFile.ImageFile) -> bool:
+    """Whether a picture other than a TIFF has more than 8 bits in a channel."""
+    if image.format == "PPM":
+        args = image.tile[0].args  # which end with the greatest level, unless Pillow reads the bytes as they are
+        return image.mode == "I" or (image.mode == "RGB" and isinstance(args, tuple) and args[-1] > WHITE)
+    return image.format == "PNG" and ";16" in _layout(image)
 
 
 def _require_every_row(png: BinaryIO) -> None:

@@ -24,8 +24,10 @@ FORMATS = {
     ".tiff": "TIFF",
     ".webp": "WEBP",
     ".gif": "GIF",
+    ".ppm": "PPM",
+    ".pgm": "PPM",
 }
-FORMAT_NAMES = "PNG, JPEG, BMP, TIFF, WebP or GIF"
+FORMAT_NAMES = "PNG, JPEG, BMP, TIFF, WebP, GIF, PPM or PGM"
 CHANNELS = {1: "grey", 2: "grey and alpha", 3: "RGB", 4: "RGBA"}
 SHAPES = "a picture is `[H,W]`, or `[H,W,C]` with 1 to 4 channels"
 SIZE_LIMIT = f"a picture has at most {limits.PICTURE_PIXELS:,} pixels"
@@ -62,7 +64,8 @@ class Picture:
         """A new array for a param. Its last dimension is `channels`, or the picture's own if that is None."""
         rank = len(param.shape) if isinstance(param, Array) else 0
         if rank not in (1, 2, 3) or dtype.is_record:
-            raise ArgumentError(f"{quoted(param.name)} cannot take {self.name}: {SHAPES}, and holds numbers")
+            reason = f"it holds {dtype} records, and a picture holds numbers" if dtype.is_record else SHAPES
+            raise ArgumentError(f"{quoted(param.name)} cannot take {self.name}: {reason}")
         is_list_of_pixels = isinstance(param, Array) and param.merges_leading and channels in CHANNELS
         if rank == 2 and not is_list_of_pixels:
             return self._with_channels(1, param.name)._elements(dtype, param.name)[..., 0]
