@@ -149,3 +149,9 @@ def test_hover_and_completion_see_the_words_of_a_dimension():
 
 def test_a_fix_declares_an_unknown_name_in_an_expression():
     assert "Add `\\! param Q i64`" in Open(EDITED.replace("N K * 1+", "N ABS |Q *")).fixes()
+
+
+@pytest.mark.parametrize("line", ["block 16, 16", "block 16 , 16", "grid N, 4"])
+def test_a_comma_between_extents_is_explained(line):
+    (error,) = analyse(source(f"param N i64; {line}", "N DROP")).diagnostics
+    assert "with no commas" in error.help

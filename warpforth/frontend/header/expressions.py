@@ -24,6 +24,7 @@ from warpforth.words.word import Primitive
 
 _BASE_COST = 16  # the steps charged for checking an expression, however short it is
 _BEFORE_A_LAUNCH = "the expression may use numbers, constants, scalar params and built-in words that only compute"
+_NO_COMMAS = "separate the values by spaces, with no commas"
 _WHEN_COMPILING = "the expression may use numbers, the constants above it and built-in words that only compute"
 
 
@@ -69,7 +70,7 @@ def read_expression(
     allowed = _WHEN_COMPILING if is_constant else _BEFORE_A_LAUNCH
     for token in (word.span for word in parsed.unknown):
         meant = nearest_header_name(token.text, (getattr(binding, "name", "") for binding in scope.values()))
-        note = f"did you mean {quoted(meant[0])}?" if meant else allowed
+        note = _NO_COMMAS if "," in token.text else f"did you mean {quoted(meant[0])}?" if meant else allowed
         raise directive.error(f"unknown word {quoted(token.text)}", Label(token, ""), help=note)
     for token, meaning in parsed.resolved:
         if (
@@ -79,7 +80,7 @@ def read_expression(
             or meaning in (control.EXIT, debugging.SHOW_STACK)
         ):
             message = f"{quoted(token.text)} has no value {'when compiling' if is_constant else 'before the launch'}"
-            raise directive.error(message, Label(token, ""), help=allowed)
+            raise directive.error(message, Label(token, ""), help=_NO_COMMAS if token.text == "," else allowed)
     unit = check_unit(parsed, walk_top_level(parsed.resolved, precision))
     steps.add(_BASE_COST + unit.graph.cost.spent)
     if steps.is_exhausted:
