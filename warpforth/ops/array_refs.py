@@ -7,7 +7,7 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.dtypes import DType
 from warpforth.runtime.views import layouts
-from warpforth.runtime.views.view import strides_unless_contiguous
+from warpforth.runtime.views.view import COMPLEX_PARTS, strides_unless_contiguous
 
 # The most alignment that any kernel needs. New arrays and copies have it.
 FULL_ALIGNMENT = limits.WIDEST_ACCESS
@@ -95,7 +95,7 @@ class ArrayRef(NamedTuple):
 
 def size_of(dtype: DType | str) -> int:
     """The bytes in an element of a type that some op takes."""
-    return dtype.size if isinstance(dtype, DType) else {"complex64": 8, "complex128": 16}[dtype]
+    return dtype.size if isinstance(dtype, DType) else 2 * COMPLEX_PARTS[dtype].size
 
 
 def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...] | None:

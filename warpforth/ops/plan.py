@@ -142,7 +142,7 @@ class PlanBuilder:
         _require_type(name, operand, types)
         if ranks is not None and len(operand.shape) not in ranks:
             wanted = one_of(list(map(str, ranks))) if len(ranks) < 4 else f"at least {min(ranks)}"
-            noun = "dimensions" if max(ranks) > 1 else "dimension"
+            noun = "dimension" if wanted in ("1", "at least 1") else "dimensions"
             raise BadArgumentError(name, f"has the shape {operand.shape}, but needs {wanted} {noun}")
         array = _as_it_lies(name, operand)
         return array if _has_aligned_elements(array) else self.copied(array)

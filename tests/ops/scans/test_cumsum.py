@@ -139,7 +139,7 @@ def test_wrong_arguments():
     x = np.zeros((2, 3), np.int32)
     with pytest.raises(wf.ArgumentError, match="cumsum: `out` holds int32, but needs int64"):
         ops.cumsum(x, out=x)
-    with pytest.raises(wf.ArgumentError, match=r"cumsum: `x` has the shape \(\), but needs at least 1 dimension"):
+    with pytest.raises(wf.ArgumentError, match=r"cumsum: `x` has the shape \(\), but needs at least 1 dimension$"):
         ops.cumsum(np.zeros(()))
     memory = np.zeros(9)
     with pytest.raises(wf.ArgumentError, match="`out` overlaps `x`"):

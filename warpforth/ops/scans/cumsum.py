@@ -9,11 +9,11 @@ from warpforth.ops.executor import execute
 from warpforth.ops.plan import AT_LEAST_1D, FLOATS_AND_F64, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
 from warpforth.ops.scans.launches import scan_rows
 from warpforth.runtime.devices import DeviceName
+from warpforth.runtime.views.view import COMPLEX_PARTS
 from warpforth.target import Target
 
-_PARTS: dict[DType | str, DType] = {"complex64": dtypes.F32, "complex128": dtypes.F64}
 _RESULT_TYPES: dict[DType | str, DType | str] = {
-    **{each: each for each in (*FLOATS_AND_F64, *_PARTS)},
+    **{each: each for each in (*FLOATS_AND_F64, "complex64", "complex128")},
     **dict.fromkeys([dtypes.BOOL, dtypes.I8, dtypes.I16, dtypes.I32, dtypes.I64], dtypes.I64),
     **dict.fromkeys([dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64], dtypes.U64),
 }
@@ -43,7 +43,7 @@ def plan_cumsum(target: Target, operands: Operands, options: Options, *, is_reve
         raise BadArgumentError("x", f"has rows of {x.shape[-1]:,} elements, but the most is {limits.DIMENSION:,}")
     if is_reversed:
         x, y = _reversed(x), _reversed(y)
-    if x.dtype in _PARTS:
+    if x.dtype in COMPLEX_PARTS:
         x, y = _parts_as_rows(x), _parts_as_rows(y)
     scan_rows(plan, target, x, y)
     return plan.finish()
@@ -60,7 +60,7 @@ def _reversed(array: ArrayRef) -> ArrayRef:
 
 def _parts_as_rows(array: ArrayRef) -> ArrayRef:
     """A complex array as floats, with a row of real parts and one of imaginary parts for each of its own."""
-    part, (*leading, length), (*strides, stride) = _PARTS[array.dtype], array.shape, array.byte_strides
+    part, (*leading, length), (*strides, stride) = COMPLEX_PARTS[array.dtype], array.shape, array.byte_strides
     return array._replace(dtype=part).restrided((*leading, 2, length), (*strides, part.size, stride))
 
 
