@@ -191,3 +191,8 @@ def test_a_table_that_does_not_suit_the_record_is_refused(shell, table, reason):
     Path("b.csv").write_text(table)
     with pytest.raises(ArgumentError, match=re.escape(reason)):
         bodies(sets=["B=@b.csv"])
+
+
+def test_a_files_complex_field_serves_for_two_floats(shell):
+    np.save("b.npy", BODIES.view(np.dtype([("id", "i8"), ("pos", "c16"), ("mass", "f4")], align=True)))
+    assert_same(bodies("input B @b.npy"), BODIES)

@@ -195,6 +195,19 @@ def test_a_view_shares_the_memory(device):
     assert z.numpy().tolist() == [2j] * 3
 
 
+def test_real_and_imag_are_views(device):
+    z = wf.to_device(host := np.arange(12).reshape(3, 4) * (1 + 2j), device)
+    z[::-2].imag.fill(7)
+    host[::-2].imag = 7
+    assert z.T.real.real.numpy().tolist() == host.T.real.tolist() and z.imag.numpy().tolist() == host.imag.tolist()
+    assert not hasattr(z.real, "imag")
+
+
+def test_numpys_code_for_a_type_gets_our_name():
+    with pytest.raises(wf.ArgumentError, match="unknown type `f8`: NumPy's is f64 here"):
+        wf.zeros(1, "f8")
+
+
 def test_a_misaligned_view_is_lent_only_as_a_copy_that_is_asked_for():
     x = wf.to_device(np.arange(9, dtype=np.uint8))[1:].view("i32")
     with pytest.raises(BufferError, match="not 4-byte aligned"):

@@ -62,6 +62,7 @@ class Body(ctypes.Structure):
 
 UPPER = np.dtype([("ID", "i4"), ("Pos", "f8", 3), ("MASS", "f4")], align=True)
 SPELT_OUT = np.dtype({"names": BODY.names, "formats": ["i4", "3f8", "f4"], "offsets": [0, 8, 32], "itemsize": 40})
+REORDERED = BODY[["mass", "id", "pos"]]  # with the same offsets
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,8 @@ SPELT_OUT = np.dtype({"names": BODY.names, "formats": ["i4", "3f8", "f4"], "offs
         lambda bodies: bodies.view(np.recarray),
         lambda bodies: bodies.view(UPPER),
         lambda bodies: bodies.view(SPELT_OUT),
+        lambda bodies: bodies.view(REORDERED),
+        lambda bodies: wf.to_device(bodies.view(REORDERED), copy=False),
         memoryview,
         (Body * 6).from_buffer,
         lambda bodies: memoryview((Body * 3 * 2).from_buffer(bodies)),
@@ -99,6 +102,16 @@ def test_the_cuda_array_interface(number, cuda, like, request):
 
 def aligned(*fields):
     return np.dtype(list(fields), align=True)
+
+
+def test_a_complex_field_serves_for_pairs_of_floats(device):
+    header = directives("kernel k", "include complex", "record WAVE n i32 z f64[2] w f32[2,2]", "param X WAVE[1]")
+    multiply = wf.compile(f"{header}X WAVE.z Z@  X WAVE.w 2 []+ Z@  Z*  X WAVE.z Z!")
+    waves = np.array([(7, 1 + 2j, [9, 3 - 1j])], aligned(("n", "i4"), ("z", "c16"), ("w", "c8", 2)))
+    multiply(waves, device=device)
+    assert waves["z"] == (1 + 2j) * (3 - 1j)
+    with pytest.raises(wf.ArgumentError, match=r"`z` is complex64, and not f64\[2\]"):
+        multiply(np.zeros(1, aligned(("n", "i4"), ("z", "c8"), ("w", "c8", 2))))
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ class DeviceArray(HasView):
 
     def __init__(self, view: ArrayView, device: Device | None = None, shared: ViewSource | None = None) -> None:
         if not isinstance(view, ArrayView) or device is None:
-            raise ArgumentError("a DeviceArray is made by `to_device` or `empty`")
+            raise ArgumentError("a DeviceArray is made by `to_device`, `empty` or `zeros`")
         if type(view.owner) is WriteRecord:
             view.announce_write = view.owner.announcer(view)
         self._view = view
@@ -81,6 +81,18 @@ class DeviceArray(HasView):
     def T(self) -> DeviceArray:
         """A view with the axes in reverse order."""
         return self.transpose()
+
+    @property
+    def real(self) -> DeviceArray:
+        """A view of the real parts of a complex array. Any other array is its own real part."""
+        return self._with(slicing.part_of(self._view, is_imaginary=False)) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> DeviceArray:
+        """A view of the imaginary parts of a complex array."""
+        if self.dtype.kind != "c":
+            raise AttributeError(f"the array is {type_and_shape(self._view)}, and only a complex one has `imag`")
+        return self._with(slicing.part_of(self._view, is_imaginary=True))
 
     def __len__(self) -> int:
         if not self.shape:

@@ -14,6 +14,10 @@ from warpforth.text import one_of, quoted
 
 _COMPLEX = ("complex64", "complex128")
 NAMES = one_of([*dtypes.ELEMENTS, *_COMPLEX, "a structured dtype"])
+# NumPy's codes are not taken, since its `i8` and `u8` count bytes, and ours count bits.
+_BY_CODE: dict[DType | str, DType | str] = {
+    code: element_of(np.dtype(code)) for code in ("i1", "i2", "i4", "u1", "u2", "u4", "f2", "f4", "f8", "c8", "c16")
+}
 
 
 def is_held(element: DType | str) -> bool:
@@ -35,5 +39,6 @@ def named(caller: str, dtype: Any) -> DType | str:
         name = type_name(dtype).lower()
         element = dtypes.ELEMENTS.get(name) or element_type(name)
     if not is_held(element):
-        raise ArgumentError(f"{caller}: unknown type {quoted(str(element))}: the types are {NAMES}")
+        known = f"NumPy's is {_BY_CODE[element]} here" if element in _BY_CODE else f"the types are {NAMES}"
+        raise ArgumentError(f"{caller}: unknown type {quoted(str(element))}: {known}")
     return element

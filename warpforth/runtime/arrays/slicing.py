@@ -10,7 +10,7 @@ from warpforth.runtime.arrays import element_types
 from warpforth.runtime.views import layouts
 from warpforth.runtime.views.ndarrays import element_of, numpy_type, strides_of
 from warpforth.runtime.views.structured import members_of
-from warpforth.runtime.views.view import ArrayView, strides_unless_contiguous
+from warpforth.runtime.views.view import COMPLEX_PARTS, ArrayView, strides_unless_contiguous
 from warpforth.text import count, quoted
 
 
@@ -95,6 +95,12 @@ def field_of(view: ArrayView, name: str) -> ArrayView:
         raise ArgumentError(f"the field {quoted(name)} holds {element}, but the types are {element_types.NAMES}")
     strides = strides_of(view) + layouts.row_major(extents, base.itemsize)
     return restrided(view.replace(dtype=element), view.shape + extents, strides, offset)
+
+
+def part_of(view: ArrayView, *, is_imaginary: bool) -> ArrayView:
+    """The real or the imaginary part of each complex number."""
+    part = COMPLEX_PARTS[view.dtype]
+    return restrided(view.replace(dtype=part), view.shape, strides_of(view), is_imaginary * part.size)
 
 
 def type_and_shape(view: ArrayView) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpforth.dtypes import DType, Field
-from warpforth.runtime.views.view import element_type
+from warpforth.runtime.views.view import COMPLEX_PARTS, element_type
 from warpforth.text import quoted
 
 
@@ -92,8 +92,13 @@ def _folded(name: str) -> str:
     return name.casefold().replace("-", "_")
 
 
+def _in_memory_order(dtype: np.dtype[Any]) -> list[Member]:
+    """A type with explicit offsets may list its fields in any order."""
+    return sorted(members_of(dtype), key=lambda member: member.offset)
+
+
 def _other_fields(dtype: np.dtype[Any], record: DType, path: str) -> Iterator[str]:
-    members = members_of(dtype)
+    members = _in_memory_order(dtype)
     held, wanted = [_folded(each.name) for each in members], [_folded(each.name) for each in record.fields]
     for field in record.fields:
         if _folded(field.name) not in held:
@@ -115,14 +120,20 @@ def _other_type(member: Member, field: Field, path: str) -> Iterator[str]:
         yield from _other_fields(member.base, field.dtype, f"{path}.")
     elif not member.base.names and not member.base.isnative:
         yield f"its field {quoted(path)} is {member.base.str}, which is not in the machine's byte order"
-    elif member.shape != field.shape or element_type(str(member.base)) != field.dtype:
+    elif _as_real(member) != (field.dtype, field.shape):
         yield f"its field {quoted(path)} is {member.written_type}, and not {field.written_type}"
+
+
+def _as_real(member: Member) -> tuple[DType | str, tuple[int, ...]]:
+    """A field's element and shape, where a complex number is two floats."""
+    element = element_type(str(member.base))
+    return (COMPLEX_PARTS[element], (*member.shape, 2)) if element in COMPLEX_PARTS else (element, member.shape)
 
 
 def _other_offsets(dtype: np.dtype[Any], record: DType, path: str) -> Iterator[str]:
     is_packed = dtype.itemsize == sum(dtype[name].itemsize for name in dtype.names or ()) < record.size
     cause = "it is packed, as it is without `align=True`, so " if is_packed else ""
-    for member, field in zip(members_of(dtype), record.fields, strict=True):
+    for member, field in zip(_in_memory_order(dtype), record.fields, strict=True):
         if member.offset != field.offset:
             yield f"{cause}its field {quoted(path + member.name)} is at byte {member.offset}, and not {field.offset}"
         if field.dtype.is_record:
