@@ -2,10 +2,11 @@
 \ floats, so `i 0 X[] Z@` loads from `f32[N,2]`, which a complex array may be passed for. Branch cuts are C's and
 \ NumPy's: on a cut, the sign of a zero picks the side.
 
-\ Loads the number whose real part is at `addr`, from an array of any float type.
+\ Loads the number whose real part is at `addr`, from an array of any float type. As for `[]2@`, the index must be
+\ even, which it is in `[N,2]`. In a record's field any will do.
 : Z@ ( addr -- re im )  []2@ ;
 
-\ Stores a number, with its real part at `addr`.
+\ Stores a number, with its real part at `addr`, whose index is as for `Z@`.
 : Z! ( re im addr -- )  []2! ;
 
 \ Copies the top number.

@@ -120,9 +120,8 @@ def _with_short_signals_joined(target: Target, rows: Rows) -> Iterator[Rows]:
     """Makes one row of as many adjacent signals as fill a column. Any that are left over make a launch of their own."""
     *leading, count, length = rows.arrays["X"].shape
     most = min(_SHORT_COLUMN // length, count)
-    if has_vector_warps(
-        target
-    ):  # whole vectors are enough, and a small tile's memory is fetched during the last's work
+    if has_vector_warps(target):
+        # Whole vectors are enough, and a small tile is fetched while the one before it is transformed.
         most = min(most, math.lcm(length, _LANES) // length)
     if most <= 1 or any(each.byte_strides[-2] != length * each.itemsize for each in rows.arrays.values()):
         yield rows
