@@ -98,6 +98,23 @@ def test_a_librarys_record_is_followed_through_its_includers(tmp_path, place, ol
     assert names == [old] * "".join(texts.values()).count(old)
 
 
+@pytest.mark.parametrize(("place", "old"), [("X |BODY[4]", "BODY"), ("X.|mass", "mass")])
+def test_a_record_that_needs_another_library_is_followed_into_samples_and_types(tmp_path, place, old):
+    write(tmp_path / "sizes.forth", directives("const D 3"))
+    write(tmp_path / "lib.forth", library := RECORD.replace("const D 3", 'include "sizes.forth"') + WORD)
+    includer = INCLUDER.replace("BODY[4]\n", "BODY[4]\n\\! input X.mass 1\n") + "X T.mass DROP\n"
+    write(tmp_path / "other.forth", includer)
+    texts = {"lib.forth": library, "k.forth": includer, "other.forth": includer}
+    assert at(place, includer, tmp_path).renamed("m") == {name: text.replace(old, "m") for name, text in texts.items()}
+
+
+def test_a_samples_fields_are_completed():
+    file = Open(directives("kernel k", "record V x f32", "record R id i32 v V", "param X R[2]", "input X.|id 1"))
+    found = complete(file.parts[0], file.region.start)
+    assert [each.label for each in found.candidates] == ["X", "X.id", "X.v", "X.v.x"]
+    assert file.text[found.replaced.start :].startswith("X.id")
+
+
 @pytest.mark.parametrize(
     ("place", "offered", "withheld"),
     [

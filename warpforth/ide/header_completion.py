@@ -112,14 +112,24 @@ def _of_argument(file: File, directive: Directive, argument: Argument) -> Iterat
     elif form in (Form.TYPE, Form.ELEMENT_TYPE):
         yield from _types(file, directive, argument)
     elif form in (Form.PARAM, Form.ARRAY_PARAM):
-        params = (each for each in header.params if form is Form.PARAM or isinstance(each, Array))
+        params = [each for each in header.params if form is Form.PARAM or isinstance(each, Array)]
         yield from (declared_candidate(file, param.name.casefold()) for param in params)
+        for each in params:
+            yield from _fields(file, each.name, each.dtype)
     elif form is Form.ROLES:
         yield from (declared_candidate(file, key) for key, line in header.declarations.items() if line.key == "role")
     elif form in _EXPRESSIONS and directive.takes(Form.ROLES):  # a pipe's stages are one word
         yield from _dimensions(file, directive)
     elif form in _EXPRESSIONS:
         yield from _in_expression(file, directive)
+
+
+def _fields(file: File, path: str, dtype: dtypes.DType) -> Iterator[Candidate]:
+    """Yields the names by which a sample is for one field of an array's records, such as `BODIES.pos.x`."""
+    for field in dtype.fields:
+        name = f"{path}.{field.name}"
+        yield Candidate(name, CandidateKind.PARAM, Description(f"{name} {field.written_type}", ""))
+        yield from _fields(file, name, field.dtype)
 
 
 def _types(file: File, directive: Directive, argument: Argument) -> Iterator[Candidate]:

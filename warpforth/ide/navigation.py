@@ -54,8 +54,6 @@ class Symbol(NamedTuple):
     def exported_keys(self) -> list[str]:
         """The keys of the words by which other files refer to it."""
         key = self.declaration.key
-        if self.kind is SymbolKind.FIELD:
-            return [f"{self.record}{SEPARATOR}{key}"]
         return self.keys_in(self.file) if self.kind is SymbolKind.TYPE and key in self.file.header.records else [key]
 
     def name_in(self, word: str) -> Region:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from warpforth.diagnostics.source import Region, Source
 from warpforth.frontend.project.files import FileId, identity
 from warpforth.frontend.project.index import name_at
-from warpforth.frontend.project.workspace import Workspace
-from warpforth.ide.navigation import Symbol, occurrences
+from warpforth.frontend.project.workspace import IndexedFile, Workspace
+from warpforth.ide.navigation import Symbol, SymbolKind, occurrences
 from warpforth.ide.parts import Parts
+from warpforth.words.records import SEPARATOR
 
 
 class Uses(NamedTuple):
@@ -46,6 +47,19 @@ def words_elsewhere(symbol: Symbol, workspace: Workspace) -> dict[FileId, set[tu
     """Returns the offset and the key of each word that refers to a library's symbol, in each file that has any."""
     library, keys, words = identity(symbol.file.path), symbol.exported_keys, dict[FileId, set[tuple[int, str]]]()
     for file in workspace.files:  # by another path, a file may include something else
-        if found := {(start, key) for key in keys for start in file.uses_of(library, key)}:
+        if symbol.kind is SymbolKind.FIELD:
+            found = _uses_of_field(symbol, file, workspace) if file.sees(library) else set()
+        else:
+            found = {(start, key) for key in keys for start in file.uses_of(library, key)}
+        if found:
             words.setdefault(file.id, set()).update(found)
     return words
+
+
+def _uses_of_field(field: Symbol, file: IndexedFile, workspace: Workspace) -> set[tuple[int, str]]:
+    """Checks the file, since the index knows no types, and so not what `T.mass` or `input X.mass` refers to."""
+    text = workspace.source_of(file).text
+    if SEPARATOR + field.declaration.key not in text.casefold():
+        return set()
+    uses = (use for part in Parts(workspace.project.check(text, file.path)) for use in occurrences(part, field))
+    return {(use.file.region(use.token).start, use.token.key) for use in uses}

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from warpforth.diagnostics.source import Region
+from warpforth.frontend.header.declarations import fields_in
 from warpforth.frontend.header.model import Header
 from warpforth.frontend.header.reader import FileContext, header_lines, read_header
+from warpforth.frontend.header.records import lines_of_records
 from warpforth.frontend.program import constants, sections
-from warpforth.frontend.program.dictionary import array_words, field_words, names_in
+from warpforth.frontend.program.dictionary import array_words, names_in
 from warpforth.frontend.program.included_constants import undeclared_in
 from warpforth.frontend.syntax.lexer import ChunkLayout
 from warpforth.frontend.syntax.literals import is_number
@@ -26,6 +28,7 @@ from warpforth.frontend.syntax.tokens import Chunk, Span, Token, TokenKind
 from warpforth.garbage_collection import paused_collector
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.words import HIDING_CONSTANTS, control, data
+from warpforth.words.records import SEPARATOR
 
 
 class Declaration(NamedTuple):
@@ -80,16 +83,22 @@ def index_of(text: str) -> FileIndex:
             for key, line in programs[0].header.declarations.items()
             if line.key == "const" and key not in HIDING_CONSTANTS
         )
-        header = programs[0].header
-        records = [key for key, line in header.declarations.items() if line.key == "record"]
         return FileIndex(
             declarations=[each for part in filter(None, (shared, *programs)) for each in part.declarations()],
             parts=[each.part for each in filter(None, (shared, *programs))],
             has_shared_part=shared is not None,
             has_kernel=bool(layout.kernels),
             exports=frozenset(() if layout.kernels else programs[0].words - programs[0].header.scope.keys()),
-            constants=frozenset(() if layout.kernels else (*first_keys, *records, *field_words(header, records))),
+            constants=frozenset(() if layout.kernels else (*first_keys, *_record_keys(programs[0].header))),
         )
+
+
+def _record_keys(header: Header) -> Iterator[str]:
+    """Yields the keys of the records and their fields' words, from the text: a layout may need another library."""
+    for lines in lines_of_records(header.directives):
+        if record := lines[0].new_name:
+            yield record.key
+            yield from (f"{record.key}{SEPARATOR}{name.key}" for line in lines for name, _ in fields_in(line))
 
 
 class _Indexer:
