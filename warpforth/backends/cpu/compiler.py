@@ -1,6 +1,7 @@
 """Compiles a kernel's graph: emits LLVM IR, makes an object file of it, and measures the stack that it needs."""
 
 import ctypes
+import dataclasses
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.llvm.text import Module
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.nodes import Function
+from warpforth.ir.passes.fusing import fuse_multiplies
 
 
 class Emitted(NamedTuple):
@@ -35,6 +37,8 @@ class Emitted(NamedTuple):
 
 def emit(function: Function, options: Options) -> Emitted:
     """Writes a kernel's LLVM IR, with less ambition each time that it comes out too large to optimise."""
+    if options.fma and options.processor.has_fma:
+        function = dataclasses.replace(function, body=fuse_multiplies(function.body))
     function = expand_block_tiles(function, sanitize=options.sanitize)
     for attempt in Attempt:
         module = Module()

@@ -15,6 +15,15 @@ class Processor(NamedTuple):
         """Whether it has any of these features."""
         return not {f"+{each}" for each in features}.isdisjoint(self.features.split(","))
 
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def has_fma(self) -> bool:
+        """Whether one instruction multiplies and adds with a single rounding."""
+        return self.is_arm or self.has("fma", "fma4", "avx512f")
+
 
 @functools.cache
 def host() -> Processor:

@@ -79,14 +79,14 @@ def extend(code: Code, element: Operand, dtype: DType) -> Operand:
 
 
 class Arithmetic:
-    """Emits pure operations on numbers. `fma` lets LLVM fuse a multiplication with an addition."""
+    """Emits pure operations on numbers. With `llvm_may_fuse`, LLVM chooses which products fuse with a sum."""
 
-    def __init__(self, code: Code, precision: Precision, ranges: Ranges, *, fma: bool) -> None:
+    def __init__(self, code: Code, precision: Precision, ranges: Ranges, *, llvm_may_fuse: bool = False) -> None:
         self.float = FLOAT if precision.is_single else DOUBLE
         self._float_bits = integer(precision.dtype.size)
         self._code = code
         self._ranges = ranges
-        self._fma = fma
+        self._fusing_flag = " contract" if llvm_may_fuse else ""
 
     def type_of(self, basic: object) -> Type:
         return self.float if basic is Basic.FLOAT else I1 if basic is Basic.BOOL else I64
@@ -96,7 +96,7 @@ class Arithmetic:
         if opcode in _BINARY:
             return code.binary(_BINARY[opcode], *args)
         if opcode in _FUSIBLE:
-            return code.binary(f"{_FUSIBLE[opcode]} contract" if self._fma else _FUSIBLE[opcode], *args)
+            return code.binary(_FUSIBLE[opcode] + self._fusing_flag, *args)
         if opcode in _TESTS:
             return code.compare(_TESTS[opcode], *args)
         if opcode in _INTRINSICS:

@@ -153,7 +153,7 @@ class _Emitter:
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
         ranges = self._ranges = ranges_of(self._body)
-        self._arithmetic = Arithmetic(code, function.precision, ranges, fma=fma)
+        self._arithmetic = Arithmetic(code, function.precision, ranges, llvm_may_fuse=fma)
         self._narrowing = Narrowing(code, self._body, ranges)
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)

@@ -57,12 +57,13 @@ class Operations:
         self._file = options.file
         self._precision = precision
         self._checks_bounds = options.bounds_check
+        self._has_fma = options.processor.has_fma
         self._library = libmvec.functions(options.processor)
         elements = Elements(arithmetic.float, options.processor)
         self._bounds = BoundsChecker(warp, ranges, checked=options.bounds_check)
         self._memory = Memory(warp, ranges, elements, self._bounds, options.processor)
         self._private = PrivateVectors(warp, elements, vectors)
-        self._tiles = Tiles(warp, elements)
+        self._tiles = Tiles(warp, elements, has_fma=self._has_fma)
         self._block_tiles = BlockTiles(warp, elements, options)
         self._checks = Checks(warp, ranges)
         self._narrowing = narrowing
@@ -157,7 +158,7 @@ class Operations:
         """Writes a pure operation on operands that are all scalars or all vectors."""
         if op.opcode in _EXPONENTIALS:
             power = exponentials.call_power if self._warp.omits_fast_paths else exponentials.power
-            return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP)
+            return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP, has_fma=self._has_fma)
         if op.opcode is opcodes.FHYPOT:
             return hypotenuses.hypotenuse(self._code, self._library, *args)
         if op.opcode is opcodes.FMOD:

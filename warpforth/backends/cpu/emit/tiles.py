@@ -7,6 +7,7 @@ from functools import cached_property
 from warpforth.backends.cpu.emit import lane_loops
 from warpforth.backends.cpu.emit.elements import Elements
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Warp
+from warpforth.backends.cpu.math.multiply_add import multiply_add
 from warpforth.backends.llvm.text import FLOAT, I16, I32, I64, PTR, VOID, Code, Operand, Variable
 from warpforth.dtypes import DType
 from warpforth.limits import WARP
@@ -29,10 +30,11 @@ _RIGHT = {_place((0, 2, 1, 3)[register], *rest)[::-1]: n for n, (register, *rest
 
 
 class Tiles:
-    def __init__(self, warp: Warp, elements: Elements) -> None:
+    def __init__(self, warp: Warp, elements: Elements, *, has_fma: bool) -> None:
         self._warp = warp
         self._code = warp.code
         self._elements = elements
+        self._has_fma = has_fma
 
     @cached_property
     def _buffer(self) -> Variable:
@@ -97,9 +99,7 @@ class Tiles:
                 total = code.concatenate([code.load(FLOAT.times(4), each) for each in quarters])
                 for k, right_row in enumerate(rows):
                     factor = code.splat(code.load(FLOAT, code.offset(factors, 4 * _LEFT[0, k]), 4), _SIDE)
-                    total = code.binary(
-                        "fadd contract", total, code.binary("fmul contract", factor, code.pick(right_row, order))
-                    )
+                    total = multiply_add(code, factor, code.pick(right_row, order), total, fuses=self._has_fma)
                 for n, quarter in enumerate(quarters):
                     code.store(code.slice(total, 4 * n, 4), quarter)
         return name

@@ -95,7 +95,7 @@ class WarpFunction:
         self._frame = TableRef(self._code, FRAME)
         self.arguments = ArgumentLayout(function.params)
         ranges = ranges_of(body)
-        arithmetic = Arithmetic(self._code, function.precision, ranges, fma=options.fma)
+        arithmetic = Arithmetic(self._code, function.precision, ranges)
         narrowing = Narrowing(self._warp, body, ranges, arithmetic)
         inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float, function.tables)
         header_size = self.pipe_layout.task_size if self.waits.is_scheduled else FrameHeader.SIZE

@@ -3,7 +3,8 @@
 from warpforth.backends.cpu.math.libmvec import Library
 from warpforth.backends.llvm.text import Code, Operand
 
-_PURE = "nounwind willreturn memory(none)"
+# LLVM would fold a builtin, or turn `pow` into other operations, with other bits and only where it sees a constant.
+_PURE = "nobuiltin nounwind willreturn memory(none)"
 
 
 def apply(code: Code, library: Library, name: str, *args: Operand) -> Operand:

@@ -11,15 +11,14 @@ from warpforth.backends.llvm.text import I32, VOID, Code, Operand, Type, vector
 class VectorUnit(NamedTuple):
     lanes: int  # of f32
     registers: int
-    has_fma: bool
 
     @classmethod
     def of(cls, processor: Processor) -> "VectorUnit":
-        if processor.triple.startswith(("aarch64", "arm64")):
-            return cls(4, 32, has_fma=True)
+        if processor.is_arm:
+            return cls(4, 32)
         if processor.has("avx512f"):
-            return cls(16, 32, has_fma=True)
-        return cls(8 if processor.has("avx", "avx2") else 4, 16, has_fma=processor.has("fma"))
+            return cls(16, 32)
+        return cls(8 if processor.has("avx", "avx2") else 4, 16)
 
 
 def call(

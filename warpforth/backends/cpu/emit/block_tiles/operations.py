@@ -23,7 +23,7 @@ class BlockTiles:
         self._elements = elements
         self._unit = VectorUnit.of(options.processor)
         self._packer = Packer(options.processor, elements)
-        self._fma = options.fma
+        self._fma = options.fma and options.processor.has_fma
 
     def emit(self, op: Op, args: Sequence[Form]) -> Form | None:
         code, warp = self._code, self._warp

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import ELEMENT_BYTES, ROWS_OF_A_WARP, Multiplication
 from warpforth.backends.cpu.emit.block_tiles.functions import VectorUnit, advanced, call, name_of, rolled
+from warpforth.backends.cpu.math.multiply_add import multiply_add
 from warpforth.backends.llvm.text import FLOAT, I32, Code, Operand, Variable, constant
 
 # Bytes are multiplied as floats. So many of their products add up to less than 2^24, and so add up exactly.
@@ -32,7 +33,7 @@ class _Microkernel:
         self._vector_bytes = unit.lanes * ELEMENT_BYTES
         self._vectors = shape.columns // unit.lanes  # in a row
         # The sums take three quarters of the registers, or half if each product needs one of its own.
-        self._rows, self._widest_strip = unit.registers // 4, 3 if unit.has_fma and fma else 2
+        self._rows, self._widest_strip = unit.registers // 4, 3 if fma else 2
 
     def write(self, code: Code, result: Operand, addend: Operand, left: Operand, right: Operand) -> None:
         shape = self._shape
@@ -88,7 +89,4 @@ class _Microkernel:
             factor = code.splat(element, self._vector.lanes)
             for number, vector in enumerate(vectors):
                 sum = sums[position, number]
-                if self._fma:
-                    code.set(sum, code.intrinsic("fmuladd", factor, vector, code.get(sum)))
-                else:
-                    code.set(sum, code.binary("fadd", code.binary("fmul", factor, vector), code.get(sum)))
+                code.set(sum, multiply_add(code, factor, vector, code.get(sum), fuses=self._fma))
