@@ -12,6 +12,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from warpforth.diagnostics.sites import Frame as Place
+from warpforth.dtypes import DType
 from warpforth.errors import KernelFault
 
 __all__ = ["Access", "ArrayInfo", "Call", "Ending", "Kind", "Outcome", "Place", "Point", "Step", "Value"]
@@ -110,6 +111,7 @@ class ArrayInfo(NamedTuple):
     space: str  # `global`, `shared` or `private`
     type: str  # of an element, as the header writes it
     shape: tuple[int, ...]
+    dtype: DType
 
 
 class Access(NamedTuple):

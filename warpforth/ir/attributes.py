@@ -230,3 +230,25 @@ class Printout(NamedTuple):
         if self.notation is not Notation.SIGNED:
             return str(self.notation)
         return "value" if self.depth is None else "stack"
+
+
+class ProbedKind(NamedTuple):
+    """What a value is that a probe records."""
+
+    noun: str  # `integer`, `float`, `address`, `tile`, `pipe`, `stage`, `panel` or `sum`
+    description: str = ""  # of a value that is no number and no address
+    arrays: tuple[Array, ...] = ()  # that an address may point into, if those are known
+    field_depth: int = 0  # how many fields deep in its record an address is
+
+
+class Probe(NamedTuple):
+    """What a probe of a traced kernel records: each operand in its slot, and then a step, if it has a `point`."""
+
+    point: int | None = None
+    is_end: bool = False  # of the thread
+    slots: tuple[int, ...] = ()
+    kinds: tuple[ProbedKind, ...] = ()  # once it is typed
+    variable: Array | None = None  # whose value becomes the operand, if the variable is promoted
+
+    def __str__(self) -> str:
+        return f"{self.variable or self.point} slots {','.join(map(str, self.slots)) or 'none'}"

@@ -24,6 +24,7 @@ from warpforth.ir.attributes import (
     PanelFill,
     Part,
     Printout,
+    Probe,
     Register,
     TileLoad,
 )
@@ -414,3 +415,5 @@ ASSERT_WITH_TEXT = Opcode("assert_with_text", (BOOL, INT), VOID, pure=False, att
 ASSERTIONS = (ASSERT, ASSERT_WITH_TEXT)
 # Prints any number of operands.
 PRINT = Opcode("print", (), VOID, pure=False, attribute=Printout)
+# Records any number of operands, for a debugger. Only a traced kernel has it: see `ir/probes.py`.
+PROBE = Opcode("trace", (), VOID, pure=False, attribute=Probe)

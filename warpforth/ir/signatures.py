@@ -67,7 +67,7 @@ def _untyped_signature(op: Op) -> Signature:
         return [CELL] * (len(op.attribute_as(Array).shape) + 2), VOID
     if opcode is opcodes.STORE:
         return [CELL] * (op.attribute_as(Access).elements + 1), VOID
-    if opcode is opcodes.PRINT:
+    if opcode is opcodes.PRINT or opcode is opcodes.PROBE:
         return [CELL] * len(op.args), VOID
     if opcode is opcodes.PTX:
         return [CELL] * len(op.attribute_as(InlinePtx).inputs), INT
@@ -80,6 +80,8 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
         return (BOOL, op.type, op.type), op.type
     if opcode is opcodes.PRINT:
         return [AnyOf.NUMBER] * len(op.args), VOID
+    if opcode is opcodes.PROBE:
+        return [AnyOf.ADDRESS if isinstance(arg.type, Pointer) else AnyOf.NUMBER for arg in op.args], VOID
     if opcode is opcodes.PTX:
         types = (each.type for each in op.attribute_as(InlinePtx).inputs)
         return [AnyOf.ADDRESS if isinstance(each, Space) else value_type(each) for each in types], INT

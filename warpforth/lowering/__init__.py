@@ -6,7 +6,7 @@ operations on tiles into those that one target has.
 """
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
 from warpforth.diagnostics.source import Source
@@ -19,7 +19,7 @@ from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.block_tiles import PipeEnd
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.inline_ptx import RefusedPtxError
-from warpforth.ir.nodes import Function, Op, allow_nesting, walk
+from warpforth.ir.nodes import Function, Node, Op, allow_nesting, walk
 from warpforth.ir.strides import layout_params
 from warpforth.lowering.block_typer import assign_block_types
 from warpforth.lowering.bools import store_bools_as_bytes
@@ -28,6 +28,7 @@ from warpforth.lowering.division import guard_divisions
 from warpforth.lowering.fields import resolve_fields
 from warpforth.lowering.fragments import expand_to_fragments
 from warpforth.lowering.inliner import inline
+from warpforth.lowering.probes import ProbeMap, inline_with_probes
 from warpforth.lowering.ptx_choice import choose_ptx_or_forth
 from warpforth.lowering.roles import split_by_role
 from warpforth.lowering.rounded_sums import carry_rounded_sums
@@ -38,12 +39,22 @@ from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 from warpforth.text import printable
 
 
-@default_float_mode()
 def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
     """The typed graph of a kernel that has no errors. Raises `CompileError` for what only inlining brings to light.
 
     `unit_strides` names the strided arrays whose last stride the code may take to be 1.
     """
+    return _lower(analysis, unit_strides, lambda: inline(analysis, analysis.header.only_block))
+
+
+def lower_with_probes(analysis: Analysis, unit_strides: Collection[str] = ()) -> tuple[Function, ProbeMap]:
+    """As `lower`, but with a probe before each word. The map says what the probes record."""
+    probes = ProbeMap()
+    return _lower(analysis, unit_strides, lambda: inline_with_probes(analysis, probes)), probes
+
+
+@default_float_mode()
+def _lower(analysis: Analysis, unit_strides: Collection[str], inlined: Callable[[], list[Node]]) -> Function:
     header = analysis.header
     assert header.kernel and not analysis.has_errors
     allow_nesting(analysis.nesting)
@@ -51,7 +62,7 @@ def lower(analysis: Analysis, unit_strides: Collection[str] = ()) -> Function:
     libraries = [library.header for library in analysis.libraries]
     private = [array for each in (header, *libraries) for array in each.private]
     try:
-        body = inline(analysis, block)
+        body = inlined()
         if header.roles:
             data = place_data(split_by_role(body, header.roles, header.precision, site), private)
             body = carry_rounded_sums(assign_block_types(data.body, header.precision))

@@ -12,12 +12,12 @@ from warpforth.diagnostics.sites import Site
 from warpforth.dtypes import DType
 from warpforth.frontend import block_kinds
 from warpforth.frontend.block_kinds import BlockKind
-from warpforth.frontend.block_rules import BlockRules, BrokenRuleError, UnknownKindError
+from warpforth.frontend.block_rules import BlockRules, BrokenRuleError, UnknownKindError, described
 from warpforth.frontend.checks.protocol.each_regions import check_each_regions
 from warpforth.frontend.checks.protocol.findings import ProtocolError
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Axis, PanelFill
-from warpforth.ir.block_tiles import BlockRole, PanelView, PipeEnd, Product, WideSum
+from warpforth.ir.attributes import Axis, PanelFill, ProbedKind
+from warpforth.ir.block_tiles import BlockRole, PanelView, Pipe, PipeEnd, Product, WideSum
 from warpforth.ir.nodes import Const, Node, Op, Value
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
@@ -28,6 +28,7 @@ from warpforth.lowering.typer import Typer, UntypableError
 
 _Kind = TypeVar("_Kind")
 _Checked = TypeVar("_Checked", Op, Value)
+_NOUNS: dict[type, str] = {Pipe: "pipe", PipeEnd: "stage", PanelView: "panel"}
 
 
 def assign_block_types(body: Sequence[Node], precision: Precision) -> list[Node]:
@@ -49,7 +50,7 @@ class _BlockTyper(Typer):
         self._apply(self._rules.check, old)
         if rule := _RULES.get(old.opcode):
             return rule(self, old)
-        if old.opcode is not opcodes.PRINT and any(map(self._is_block_value, old.args)):
+        if old.opcode not in (opcodes.PRINT, opcodes.PROBE) and any(map(self._is_block_value, old.args)):
             raise UntypableError("tile-mismatch", self.site, "cannot take a pipe, a stage, a panel or a sum")
         return super().rewrite_op(old)
 
@@ -63,6 +64,13 @@ class _BlockTyper(Typer):
 
     def _is_block_value(self, old: Value) -> bool:
         return any(isinstance(each, BlockKind) for each in self._kinds.of(old))
+
+    def _probed_kind(self, old: Value) -> ProbedKind:
+        kinds = [each for each in self._kinds.of(old) if isinstance(each, BlockKind)]
+        if not kinds:
+            return super()._probed_kind(old)
+        kind = min(kinds, key=described)
+        return ProbedKind(_NOUNS.get(type(kind), "sum"), described(kind))
 
     def _type_of(self, old: Value) -> Type:
         sum = next(filter(None, map(block_kinds.sum_in, self._kinds.of(old))), None)

@@ -14,6 +14,7 @@ from warpforth.ir.attributes import Access
 from warpforth.ir.builder import Builder
 from warpforth.ir.loop_builder import for_each_offset
 from warpforth.ir.nodes import Const, Node, Op, Value, data_at, operands, walk
+from warpforth.ir.probes import probes_hidden
 from warpforth.ir.types import Array, Space
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.typer import UntypableError
@@ -44,8 +45,10 @@ def place_data(body: list[Node], header_private: Sequence[Array]) -> PlacedData:
     if not first_uses:
         return PlacedData(body)
     kinds = KernelKinds(body)
-    _require_known_addresses(ops, kinds)
-    written = _in_private_memory(body, ops, kinds)
+    with probes_hidden(body):
+        untraced = [node for node in walk(body) if isinstance(node, Op)]
+        _require_known_addresses(untraced, kinds)
+        written = _in_private_memory(body, untraced, kinds)
     tables = {array: _as_table(array) for array in first_uses if array not in written}
     for op in ops:
         if (array := data_at(op)) and array in tables:

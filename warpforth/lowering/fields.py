@@ -6,13 +6,14 @@ strides, and its distance into the field, which the CPU checks. No back end sees
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Member, OffsetKind, Part
 from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.probes import probe_only
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Pointer
 
@@ -22,7 +23,7 @@ _NO_FIELD = Const(-1)
 
 def resolve_fields(body: list[Node]) -> list[Node]:
     has_fields = any(is_op(node, opcodes.FIELD) for node in walk(body))
-    return _FieldResolver().rewrite(body) if has_fields else body
+    return _FieldResolver(probe_only(body)).rewrite(body) if has_fields else body
 
 
 class _Place(NamedTuple):
@@ -48,8 +49,9 @@ def _in_whole_arrays(address: Value) -> Pointer:
 class _FieldResolver(Rewriter):
     stage = Stage.TYPED
 
-    def __init__(self) -> None:
+    def __init__(self, probe_only: Container[Op]) -> None:
         super().__init__()
+        self._probe_only = probe_only  # which must not fault
         self._places: dict[Value, _Place] = {}  # by the old address
         self._numbers: dict[Array, int] = {}  # of the fields
         self._elements: dict[Value, list[Value]] = {}  # of each load
@@ -98,7 +100,7 @@ class _FieldResolver(Rewriter):
     def _new_place(self, old: Op) -> _Place:
         match old.opcode:
             case opcodes.FIELD:
-                return self._field(old.args[0], old.attribute_as(Member))
+                return self._field(old.args[0], old.attribute_as(Member), checks=old not in self._probe_only)
             case opcodes.OFFSET:
                 place, distance = self._places[old.args[0]], self.value(old.args[1])
                 elements = _in_elements(distance, _fields_of(old)[0].dtype.size)
@@ -112,12 +114,13 @@ class _FieldResolver(Rewriter):
         assert old.opcode is opcodes.BITS_ADDRESS  # which has lost its record, so only its array bounds it
         return _Place(self.op(old.opcode, self.value(old.args[0]), type=_in_whole_arrays(old)), _ZERO, _ZERO, _NO_FIELD)
 
-    def _field(self, record: Value, member: Member) -> _Place:
+    def _field(self, record: Value, member: Member, *, checks: bool) -> _Place:
         """The start of a field. A record that is itself in a field is checked against that here, as `X[]` would be."""
         assert isinstance(record.type, Pointer)
         place = self._place(record)
         number: Value | None = None
-        start = self._sum(self._sum(place.start, self._checked(record, 0, member.record.size)), member.field.offset)
+        offset = self._checked(record, 0, member.record.size) if checks else place.offset
+        start = self._sum(self._sum(place.start, offset), member.field.offset)
         for array in sorted(record.type.arrays, key=lambda array: (array.name, array.library)):
             own = Const(self._number(array.field(member.field)))
             is_it = array.within and self.op(opcodes.EQ, place.field, self._number(array))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from warpforth.diagnostics.sites import Site
 from warpforth.frontend.program.analysis import Analysis
+from warpforth.frontend.program.definitions import Definition
 from warpforth.frontend.program.sites import site_of
 from warpforth.frontend.syntax.tokens import Token
 from warpforth.frontend.walk.graph import UnitGraph
@@ -29,10 +30,7 @@ def inline(analysis: Analysis, block: Dim3 | None, substitutes: Mapping[UnitGrap
 
     `substitutes` has graphs to use in place of some units' own, as an editor's probes need.
     """
-    inliner, main = _Inliner(analysis, block, substitutes), substitutes.get(analysis.main.graph, analysis.main.graph)
-    inliner.show_to_observers(main)
-    body = inliner.rewrite(main.body)
-    return without_absent_params(body, analysis.header.precision) if analysis.header.absent else body
+    return Inliner(analysis, block, substitutes).inline(substitutes.get(analysis.main.graph, analysis.main.graph))
 
 
 class _Stack(NamedTuple):
@@ -55,7 +53,7 @@ class _Frame(NamedTuple):
     call: Call | None
 
 
-class _Inliner(Rewriter):
+class Inliner(Rewriter):
     stage = Stage.INLINED
 
     def __init__(self, analysis: Analysis, block: Dim3 | None, substitutes: Mapping[UnitGraph, UnitGraph]) -> None:
@@ -69,6 +67,11 @@ class _Inliner(Rewriter):
         self._caller: Site | None = None
         self._below = _Stack()
         self._shown: set[int] = set()  # the ids of the words' graphs that the observers have seen
+
+    def inline(self, main: UnitGraph) -> list[Node]:
+        self.show_to_observers(main)
+        body, header = self.rewrite(main.body), self._analysis.header
+        return without_absent_params(body, header.precision) if header.absent else body
 
     def show_to_observers(self, graph: UnitGraph) -> None:
         if observers and id(graph) not in self._shown:
@@ -105,8 +108,11 @@ class _Inliner(Rewriter):
                     outputs = self._graph_of(call).outputs
                     self.values.update(zip(call.results, map(self.value, outputs), strict=True))
 
+    def definition_of(self, call: Call) -> Definition:
+        return self._bodies.get(call.callee.origin, self._analysis.bodies)[call.callee.identity]
+
     def _graph_of(self, call: Call) -> UnitGraph:
-        graph = self._bodies.get(call.callee.origin, self._analysis.bodies)[call.callee.identity].unit.graph
+        graph = self.definition_of(call).unit.graph
         return self._substitutes.get(graph, graph)
 
     def _enter(self, call: Call) -> UnitGraph:

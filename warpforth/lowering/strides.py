@@ -17,6 +17,7 @@ from warpforth.ir.attributes import Access, Axis, Bound, OffsetKind, Part
 from warpforth.ir.builder import Builder
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.probes import probe_only
 from warpforth.ir.stages import Stage
 from warpforth.ir.strides import Layout, StrideUse, layout_params
 from warpforth.ir.types import Array, Basic, Pointer, Scalar, ScalarKind
@@ -92,6 +93,7 @@ class _Follower(Rewriter):
         self._uses = uses
         self._unit_strides = unit_strides
         self._ranges = Ranges(body)
+        self._probe_only = probe_only(body)  # which must not fault
         self._places: dict[Value, _Place] = {}  # by the old address
         self._elements: dict[Value, list[Value]] = {}  # of each wide load that has been divided
         self._printing = {id(node.site) for node in walk(body) if isinstance(node, Op) and is_op(node, opcodes.PRINT)}
@@ -103,7 +105,7 @@ class _Follower(Rewriter):
         if opcode is opcodes.ADDRESS and (array := old.attribute_as(Array)).is_strided and len(array.shape) == 1:
             self._places[old] = _Place(array, Const(0), Const(0))
         addresses = [arg for arg in old.args if _strided_arrays(arg)]
-        if not addresses or id(old.site) in self._printing:
+        if not addresses or id(old.site) in self._printing or opcode is opcodes.PROBE:
             return super().rewrite_op(old)
         if opcode is opcodes.OFFSET:
             return self._offset(old)
@@ -145,7 +147,8 @@ class _Follower(Rewriter):
         assert isinstance(address.type, Pointer)
         place = self._places.get(address)
         if old.attribute in (OffsetKind.FIELD, OffsetKind.IN_RECORD):  # the strides end at the record
-            record = self._address(self._checked(place)) if place and not place.is_checked else self.value(address)
+            unchecked = place if place and not place.is_checked and old not in self._probe_only else None
+            record = self._address(self._checked(unchecked)) if unchecked else self.value(address)
             return self.op(opcodes.OFFSET, record, self.value(distance), attribute=old.attribute, type=old.type)
         array, *others = address.type.arrays
         elements = None if others else self._in_elements(distance, array.dtype.size)

@@ -12,7 +12,7 @@ from warpforth.dtypes import ACCUMULATOR, F64, DType, Field, Role, Tile
 from warpforth.frontend import block_rules
 from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import Access, Axis, Bound, Member, Move, Notation, OffsetKind, Printout
+from warpforth.ir.attributes import Access, Axis, Bound, Member, Move, Notation, OffsetKind, Printout, Probe, ProbedKind
 from warpforth.ir.block_tiles import WideSum
 from warpforth.ir.inline_ptx import InlinePtx
 from warpforth.ir.nodes import Const, Node, Op, Value
@@ -152,6 +152,25 @@ class Typer(Rewriter):
             fields.append(array.name.removeprefix(array.whole.name) if array else "")
         printout = printout._replace(arrays=tuple(arrays), fields=tuple(fields), tiles=tuple(tiles))
         return self.op(opcodes.PRINT, *values, attribute=printout)
+
+    def _probe(self, old: Op) -> Value:
+        """Of a value that is no number and no address, only the kind is recorded."""
+        probe = old.attribute_as(Probe)
+        if probe.variable and not old.args:  # it lies in memory
+            return Const(0)
+        kinds = tuple(map(self._probed_kind, old.args))
+        args = [Const(0) if kind.description else self.value(arg) for arg, kind in zip(old.args, kinds, strict=True)]
+        return self.op(old.opcode, *args, attribute=probe._replace(kinds=kinds))
+
+    def _probed_kind(self, old: Value) -> ProbedKind:
+        type = self.value(old).type
+        if isinstance(type, Tile):
+            return ProbedKind("tile", f"a tile of {type}")
+        if isinstance(type, Pointer):
+            arrays = sorted({array.whole for array in type.arrays}, key=lambda array: (array.name, array.library))
+            depths = (array.name.removeprefix(array.whole.name).count(".") for array in type.arrays)
+            return ProbedKind("address", arrays=tuple(arrays), field_depth=max(depths, default=0))
+        return ProbedKind("float" if type is Basic.FLOAT else "integer")
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)
@@ -350,6 +369,7 @@ _RULES: dict[Opcode, Callable[[Typer, Op], Value]] = {
     **dict.fromkeys((opcodes.PARAM, opcodes.ADDRESS), Typer._input),
     opcodes.SELECT: Typer._select,
     opcodes.PRINT: Typer._print,
+    opcodes.PROBE: Typer._probe,
     opcodes.INDEX: Typer._index,
     opcodes.ADVANCE: Typer._advance,
     opcodes.FIELD: Typer._field,

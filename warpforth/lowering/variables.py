@@ -10,9 +10,10 @@ from warpforth import dtypes, limits
 from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
-from warpforth.ir.attributes import Access
+from warpforth.ir.attributes import Access, Probe
 from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, data_at, operands, walk
 from warpforth.ir.passes.rewrite import Rewriter
+from warpforth.ir.probes import probes_hidden
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Array, Basic, Precision
 
@@ -22,7 +23,8 @@ _UNUSED = Const(0)
 
 def promote_variables(body: list[Node], precision: Precision) -> list[Node]:
     """Rewrites an inlined body without the cells of data whose addresses go nowhere but to their loads and stores."""
-    initial = _initial_values(body)
+    with probes_hidden(body):
+        initial = _initial_values(body)
     return _Promoter(body, initial, precision).rewrite(body) if initial else body
 
 
@@ -107,6 +109,8 @@ class _Promoter(Rewriter):
         self._current.update((self._carried[each], self.value(each)) for each in self._added[structure])
 
     def rewrite_op(self, old: Op) -> Value:
+        if isinstance(probe := old.attribute, Probe) and probe.variable and probe.variable in self._current:
+            return self.op(old.opcode, self._current[probe.variable], attribute=probe)
         array = self._variable_of(old) if old.opcode in _PLAIN_ACCESSES else None
         if array is None:
             return super().rewrite_op(old)

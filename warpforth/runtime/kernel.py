@@ -17,7 +17,7 @@ from warpforth.runtime.compile.specialization import Specialization
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.launch.assertions import check_assertions
 from warpforth.runtime.launch.binding import Binder
-from warpforth.runtime.launch.geometry import Extents, require_size
+from warpforth.runtime.launch.geometry import Extents, require_size, to_dim3
 from warpforth.runtime.results import LaunchResult, Param
 from warpforth.runtime.untraced import DYNAMO, untraced
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from warpforth.frontend.program.analysis import Analysis
+    from warpforth.runtime.launch.checked_call import CheckedCall
     from warpforth.runtime.launch.launcher import Launcher
 
 _OPTIONS = ("grid", "block", "device", "stream", "sanitize", "bounds_check", "timeout", "schedule_seed")
@@ -176,9 +177,24 @@ def kernel_of(analysis: "Analysis", *, fma: bool = True) -> Kernel:
 
 def launch_size(kernel: Kernel, args: Mapping[str, object]) -> tuple[Dim3, Dim3]:
     """The grid and the block of a launch with `args`. Raises `ArgumentError` if every device would refuse it."""
-    call = kernel._launcher.check((), args)
-    require_size(call.specialization.interface)
+    call = checked_call(kernel, args)
     return call.grid, call.block
+
+
+def checked_call(
+    kernel: Kernel, args: Mapping[str, object], grid: Extents | None = None, block: Extents | None = None
+) -> "CheckedCall":
+    """All that the checks of a launch settle, without the launch. Raises as `launch_size` does."""
+    dim3 = (None if each is None else to_dim3(name, each) for name, each in (("grid", grid), ("block", block)))
+    call = kernel._launcher.check((), args, *dim3)
+    if grid is None and block is None:
+        require_size(call.specialization.interface)
+    return call
+
+
+def fuses(kernel: Kernel) -> bool:
+    """Whether it was compiled with `fma`."""
+    return kernel._fma
 
 
 def _split(args: Any) -> tuple[Sequence[object], Mapping[Any, object]]:

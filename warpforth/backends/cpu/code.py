@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from warpforth.backends.cpu.abi.places import HostCall, Print, Trap
 from warpforth.backends.cpu.abi.sanitizer import AccessSite
+from warpforth.backends.cpu.abi.tracing import TracingLayout
 from warpforth.backends.cpu.math import libmvec
 from warpforth.backends.cpu.processor import Processor
 from warpforth.diagnostics.sites import Site
@@ -44,6 +45,7 @@ class CpuCode:
     traps: tuple[Trap, ...]
     host_calls: tuple[HostCall, ...]
     access_sites: tuple[AccessSite, ...]  # none unless it is sanitized
+    tracing: TracingLayout | None = None
 
     @property
     def size(self) -> int:

@@ -2,13 +2,16 @@
 
 import ctypes
 import dataclasses
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from warpforth.backends.cpu import jit
 from warpforth.backends.cpu.abi import sanitizer
+from warpforth.backends.cpu.abi.places import Trap
+from warpforth.backends.cpu.abi.sanitizer import AccessSite
 from warpforth.backends.cpu.abi.table import CACHE_LINE
 from warpforth.backends.cpu.abi.thread_pool import MAX_STACK_BYTES
+from warpforth.backends.cpu.abi.tracing import TracingLayout, WatchedAccess
 from warpforth.backends.cpu.analysis.block_tiles.expand import expand_block_tiles
 from warpforth.backends.cpu.analysis.effort import Attempt, TooLargeToOptimiseError
 from warpforth.backends.cpu.block_loop import BlockLoop
@@ -24,6 +27,7 @@ from warpforth.backends.llvm.text import Module
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.nodes import Function
 from warpforth.ir.passes.fusing import fuse_multiplies
+from warpforth.ir.probes import probes_hidden
 
 
 class Emitted(NamedTuple):
@@ -36,18 +40,29 @@ class Emitted(NamedTuple):
 
 
 def emit(function: Function, options: Options) -> Emitted:
-    """Writes a kernel's LLVM IR, with less ambition each time that it comes out too large to optimise."""
+    """Writes a kernel's LLVM IR, with less ambition each time that it comes out too large to optimise.
+
+    A traced kernel gets a second warp function, with the probes, so that the other blocks run as fast as ever.
+    """
+    with probes_hidden(function.body) if options.is_traced else nullcontext():
+        expanded = _expanded(function, options)
+        for attempt in Attempt:
+            module = Module()
+            with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
+                warp = WarpFunction(module, expanded, options, attempt)
+                break
+    if options.is_traced and warp.waits.splits_warps:  # the scheduler can join the frames of only one function
+        warp = WarpFunction(module := Module(), _expanded(function, options), options, attempt, warp)
+    elif options.is_traced:
+        warp.add_probed(WarpFunction(module, _expanded(function, options), options, attempt, warp))
+    run = (Scheduler if warp.waits.is_scheduled else BlockLoop)(module, expanded, warp)
+    return Emitted(module, warp, run, expanded)
+
+
+def _expanded(function: Function, options: Options) -> Function:
     if options.fma and options.processor.has_fma:
         function = dataclasses.replace(function, body=fuse_multiplies(function.body))
-    function = expand_block_tiles(function, sanitize=options.sanitize)
-    for attempt in Attempt:
-        module = Module()
-        with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
-            warp = WarpFunction(module, function, options, attempt)
-            break
-    return Emitted(
-        module, warp, (Scheduler if warp.waits.is_scheduled else BlockLoop)(module, function, warp), function
-    )
+    return expand_block_tiles(function, sanitize=options.sanitize)
 
 
 @on_compiler_thread
@@ -58,12 +73,18 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
     if stack_size > MAX_STACK_BYTES:
         raise TooLargeError(function.site, f"a warp needs more than {MAX_STACK_BYTES:,} bytes of stack")
     access_sites = tuple(warp.probes.sites) if warp.probes else ()
+    tracing = _tracing_layout(warp.probed or warp, function)
+    places: list[Trap | AccessSite | WatchedAccess] = [
+        *warp.traps,
+        *access_sites,
+        *(tracing.accesses if tracing else ()),
+    ]
     return CpuCode(
-        callers=callers_of([*(trap.site for trap in warp.traps), *(each.site for each in access_sites)]),
+        callers=callers_of(each.site for each in places),
         image=image,
         processor=options.processor,
         vector_functions=frozenset(libmvec.addresses(options.processor)),
-        is_sanitized=options.sanitize,
+        is_sanitized=warp.probes is not None,
         params=function.params,
         shared=function.shared,
         written=function.written,
@@ -81,6 +102,21 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
         traps=tuple(warp.traps),
         host_calls=tuple(warp.host_calls),
         access_sites=access_sites,
+        tracing=tracing,
+    )
+
+
+def _tracing_layout(warp: WarpFunction, function: Function) -> TracingLayout | None:
+    if warp.tracer is None:
+        return None
+    return TracingLayout(
+        kinds=tuple(warp.tracer.kinds),
+        accesses=tuple(warp.tracer.accesses),
+        private=function.private,
+        tables=function.tables,
+        vector_starts=warp.memory_layout.vector_starts,
+        granules=warp.memory_layout.granules,
+        interleaved=warp.memory_layout.interleaved,
     )
 
 

@@ -24,6 +24,7 @@ class CpuGenerator(NamedTuple):
     sanitize: bool  # which checks bounds too
     processor: Processor
     is_seeded: bool = False
+    is_traced: bool = False
 
     def generate(self, function: Function, file: str) -> CpuCode:
         # A process that finds all of its kernels in the cache never pays for importing the emitter.
@@ -37,5 +38,6 @@ class CpuGenerator(NamedTuple):
             bounds_check=self.bounds_check or self.sanitize,
             sanitize=self.sanitize,
             is_seeded=self.is_seeded,
+            is_traced=self.is_traced,
         )
         return compile_kernel(function, options)

@@ -14,3 +14,4 @@ class Options(NamedTuple):
     bounds_check: bool = True
     sanitize: bool = False
     is_seeded: bool = False  # whether a launch's `schedule_seed` decides the order
+    is_traced: bool = False  # whether the graph has probes. With `sanitize`, only the sanitizer's order is kept.

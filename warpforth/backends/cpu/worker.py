@@ -1,15 +1,16 @@
 """The parts of `run`, the function that each worker calls, that the block loop and the scheduler have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.kernel import ENTRY, Control, Report
 from warpforth.backends.cpu.abi.places import Cause, Trap
 from warpforth.backends.cpu.emit import host_calls, polling, stack
-from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, REPORT, WARP_FUNCTION, BlockState, Status
+from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, PROBED_WARP_FUNCTION, REPORT, BlockState, Status
 from warpforth.backends.cpu.emit.probes import call_sanitizer
 from warpforth.backends.cpu.emit.tables import TableRef, is_null
+from warpforth.backends.cpu.emit.tracing import is_probed_block
 from warpforth.backends.cpu.emit.warp_function import WarpFunction
 from warpforth.backends.llvm.text import I1, I64, PTR, Code, Immediate, Module, Operand, constant
 from warpforth.ir.nodes import Function
@@ -35,7 +36,10 @@ class Worker:
         code, zero = self.code, constant(I64, 0)
         with code.leaving_if(is_null(code, CONTROL), expected=False):
             args = (LAUNCH, block, SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.MEASURING))
-            code.store(stack.pointer(code) if self.warp.is_inlined else code.call(I64, WARP_FUNCTION, *args), REPORT)
+            deepest = stack.pointer(code) if self.warp.is_inlined else code.call(I64, self.warp.name, *args)
+            if self.warp.probed:
+                deepest = code.intrinsic("umin", deepest, code.call(I64, self.warp.probed.name, *args))
+            code.store(deepest, REPORT)
             code.do("ret void")
         stack.define_measure(code.module)
 
@@ -67,10 +71,19 @@ class Worker:
         code = self.code
         self.tell_sanitizer(sanitizer.BEGIN_WARP)
         args = (LAUNCH, block.address, frame, CONTROL, REPORT, code.cast("ptrtoint", memory, I64), warp, resume)
-        status = code.call(I64, WARP_FUNCTION, *args)
+        status = self._call_either(block, args) if self.warp.probed else code.call(I64, self.warp.name, *args)
         with code.leaving_if(code.compare("eq", status, Status.TRAPPED), expected=False):
             code.jump(self.failed)
         return status
+
+    def _call_either(self, block: TableRef, args: Sequence[Operand]) -> Operand:
+        code, status, done = self.code, self.code.variable(I64), self.code.label("called")
+        with code.leaving_if(is_probed_block(code, block[BlockState.number]), expected=False):
+            code.set(status, code.call(I64, PROBED_WARP_FUNCTION, *args))
+            code.jump(done)
+        code.set(status, code.call(I64, self.warp.name, *args))
+        code.continue_at(done)
+        return code.get(status)
 
     def check_that_no_thread_skipped(self, block: TableRef, barrier: Operand) -> None:
         """Fails if a thread has jumped over this barrier to an `EXIT` that lies beyond it."""

@@ -12,5 +12,7 @@ def define(module: Module, table: Array, number: int, address_space: int = 0) ->
     contents = (table.contents or b"").ljust(round_up(max(table.size, 1), ALIGNMENT), b"\0")
     escaped = "\\" + contents.hex("\\")
     constant = f'constant [{len(contents)} x i8] c"{escaped}"'
-    module.globals.append(f"{name} = internal addrspace({address_space}) {constant}, align {ALIGNMENT}")
+    definition = f"{name} = internal addrspace({address_space}) {constant}, align {ALIGNMENT}"
+    if definition not in module.globals:  # a traced kernel has two functions that need it
+        module.globals.append(definition)
     return name

@@ -36,14 +36,14 @@ def walk_top_level(
     resolved: Sequence[ResolvedToken], precision: Precision, max_cost: int = limits.STACK_CELLS
 ) -> UnitGraph:
     """Walks code that starts with an empty stack: a kernel's top-level code, or an expression."""
-    return _walk(resolved, None, precision, Meter(max_cost))
+    return walk_unit(resolved, None, precision, Meter(max_cost))
 
 
 def walk_definition(
     resolved: Sequence[ResolvedToken], input_names: Sequence[str], precision: Precision, max_cost: int
 ) -> UnitGraph:
     """Walks a definition's body, and infers its inputs. It has at least one for each of `input_names`."""
-    return _walk(resolved, input_names, precision, Meter(max_cost))
+    return walk_unit(resolved, input_names, precision, Meter(max_cost))
 
 
 def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> UnitGraph:
@@ -51,7 +51,7 @@ def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> 
     if graph.snapshots and graph.walked is resolved:
         return graph
     cost = Meter(0 if graph.cost.is_exhausted else limits.STACK_CELLS)
-    again = _walk(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
+    again = walk_unit(resolved, graph.input_names, graph.precision, cost, takes_snapshots=True)
     if graph.ptx:
         add_ptx(again, graph.ptx)
     again.snapshots += [None] * (len(resolved) + 1 - len(again.snapshots))
@@ -59,11 +59,12 @@ def walk_with_snapshots(resolved: Sequence[ResolvedToken], graph: UnitGraph) -> 
     return again
 
 
-def _walk(
+def walk_unit(
     resolved: Sequence[ResolvedToken],
     input_names: Sequence[str] | None,
     precision: Precision,
     cost: Meter,
+    new_walker: Callable[[UnitGraph, int, set[Token]], "Walker"] | None = None,
     *,
     takes_snapshots: bool = False,
 ) -> UnitGraph:
@@ -75,7 +76,9 @@ def _walk(
     input_count = 0 if input_names is None else max(_INITIAL_INPUTS, len(input_names))
     dynamic_tokens: set[Token] = set()
     while True:
-        walker = _Walker(UnitGraph(precision, cost, input_names=input_names), input_count, dynamic_tokens)
+        walker = (new_walker or Walker)(
+            UnitGraph(precision, cost, input_names=input_names), input_count, dynamic_tokens
+        )
         try:
             graph = walker.run(resolved, takes_snapshots)
             wrong = {
@@ -112,7 +115,7 @@ class _OpenEach:
     outer_locals: set[Local]  # that `TO` changes inside it
 
 
-class _Walker(StraightLineWalker):
+class Walker(StraightLineWalker):
     """Walks a unit's tokens in order, with a method for each control word."""
 
     def __init__(self, graph: UnitGraph, input_count: int, dynamic_tokens: set[Token]) -> None:
@@ -367,27 +370,27 @@ class _Walker(StraightLineWalker):
             self.reachable = False
 
 
-_CONTROL_HANDLERS: dict[Word, Callable[[_Walker, Token], None]] = {
-    stack.QUERY_DUP: _Walker._query_dup,
-    control.IF: _Walker._if,
-    control.ELSE: _Walker._else,
-    control.THEN: _Walker._then,
-    control.BEGIN: _Walker._begin,
-    control.WHILE: _Walker._while,
-    control.UNTIL: _Walker._until,
-    control.REPEAT: _Walker._repeat,
-    control.AGAIN: _Walker._again,
-    control.CASE: _Walker._case,
-    control.OF: _Walker._of,
-    control.ENDOF: _Walker._endof,
-    control.ENDCASE: _Walker._endcase,
-    control.DO: _Walker._do,
-    control.QUERY_DO: partial(_Walker._do, skips_if=opcodes.EQ),
-    control.PLUS_DO: partial(_Walker._do, skips_if=opcodes.GE),
-    control.LOOP: _Walker._loop,
-    control.PLUS_LOOP: _Walker._plus_loop,
-    control.LEAVE: _Walker._leave,
-    control.EXIT: _Walker._exit,
-    control.EACH: _Walker._open_each,
-    control.ENDEACH: _Walker._close_each,
+_CONTROL_HANDLERS: dict[Word, Callable[[Walker, Token], None]] = {
+    stack.QUERY_DUP: Walker._query_dup,
+    control.IF: Walker._if,
+    control.ELSE: Walker._else,
+    control.THEN: Walker._then,
+    control.BEGIN: Walker._begin,
+    control.WHILE: Walker._while,
+    control.UNTIL: Walker._until,
+    control.REPEAT: Walker._repeat,
+    control.AGAIN: Walker._again,
+    control.CASE: Walker._case,
+    control.OF: Walker._of,
+    control.ENDOF: Walker._endof,
+    control.ENDCASE: Walker._endcase,
+    control.DO: Walker._do,
+    control.QUERY_DO: partial(Walker._do, skips_if=opcodes.EQ),
+    control.PLUS_DO: partial(Walker._do, skips_if=opcodes.GE),
+    control.LOOP: Walker._loop,
+    control.PLUS_LOOP: Walker._plus_loop,
+    control.LEAVE: Walker._leave,
+    control.EXIT: Walker._exit,
+    control.EACH: Walker._open_each,
+    control.ENDEACH: Walker._close_each,
 }

@@ -15,7 +15,7 @@ from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
 
 # These only watch values, so they must not change them: neither they nor what only they need count as uses.
-_PROBES: frozenset[Opcode] = frozenset()
+_PROBES: frozenset[Opcode] = frozenset({opcodes.PROBE})
 
 
 class _Fusion(NamedTuple):

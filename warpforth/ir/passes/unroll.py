@@ -3,8 +3,10 @@
 LLVM has a hint for this, but writes to standard error when it cannot follow it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.ir import opcodes
@@ -16,7 +18,30 @@ from warpforth.ir.passes.rewrite import Rewriter
 _PARTIAL_COPIES = 4
 
 
+class Choice(Enum):
+    """What is done with one loop."""
+
+    ROLLED = auto()
+    PARTLY = auto()
+    FULLY = auto()
+
+
+class Unrolled(NamedTuple):
+    body: list[Node]
+    choices: Sequence[Choice] = ()  # for each loop that was copied, in order. With none, the body is unchanged.
+
+
 def unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: Collection[Loop] = ()) -> list[Node]:
+    """The body that `choose_and_unroll` gives."""
+    return choose_and_unroll(body, max_nodes, max_cost, unasked).body
+
+
+def unroll_as_chosen(body: list[Node], choices: Sequence[Choice]) -> list[Node]:
+    """Repeats the choices that were made for a body with the same loops."""
+    return _Repeater(choices).rewrite(body) if choices else body
+
+
+def choose_and_unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: Collection[Loop] = ()) -> Unrolled:
     """Unrolls each loop that asks for it, unless that loop and those inside it could grow past `max_nodes`.
 
     It also unrolls those in `unasked`, which must be innermost and sure to start below their limits.
@@ -26,15 +51,15 @@ def unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: Collection[
     asks = any(isinstance(node, Loop) and node.unrolls for node in walk(body))
     # A loop may cost less unrolled than as LLVM would copy it, since its tests fold and its invariants are shared.
     if not (asks or unasked) or optimising_cost(body, with_copies=False) > max_cost:
-        return body
+        return Unrolled(body)
     added = limits.UNROLLING
     while added:
         unroller = _Unroller(unasked, max_nodes, added)
         with suppress(TooLargeError):
             if optimising_cost(unrolled := unroller.rewrite(body)) <= max_cost:
-                return unrolled
+                return Unrolled(unrolled, unroller.choices)
         added = min(added, unroller.size) // 3
-    return body
+    return Unrolled(body)
 
 
 def _size(body: list[Node], outer_trips: int) -> int:
@@ -66,27 +91,33 @@ def _without_invariants(loop: Loop, body: list[Node]) -> list[Node]:
 class _Unroller(Rewriter):
     def __init__(self, unasked: Collection[Loop], max_nodes: int, max_added: int) -> None:
         super().__init__()
+        self.choices: list[Choice] = []
         self._unasked = unasked
         self._nodes_for_body = max_nodes  # the budget of the body that is being copied
         self._nodes_for_kernel = max_added  # what is left of the whole kernel's budget
 
     def copy_loop(self, old: Loop) -> None:
         counter, budget = self._counter(old), self._nodes_for_body
-        max_copies = 0
-        if counter:
-            repeated = _size(_without_invariants(old, old.body), counter.trips() or 1)
-            max_copies = min(budget, self._nodes_for_kernel) // repeated
-        if counter and (trips := counter.trips()) and trips <= max(max_copies, 1):
+        self.choices.append(choice := self._choose(old, counter))
+        if counter and choice is Choice.FULLY and (trips := counter.trips()):
             self._nodes_for_body //= trips
             self._unroll_fully(old, trips)
-        elif (
-            counter and 0 < (step := integer_of(counter.step) or 0) <= limits.DIMENSION and max_copies > _PARTIAL_COPIES
-        ):
+        elif counter and choice is Choice.PARTLY and (step := integer_of(counter.step)):
             self._nodes_for_body //= _PARTIAL_COPIES + 1
             self._unroll_partly(old, counter, step * _PARTIAL_COPIES)
         else:
             super().copy_loop(old)
         self._nodes_for_body = budget
+
+    def _choose(self, old: Loop, counter: Counter | None) -> Choice:
+        if counter is None:
+            return Choice.ROLLED
+        repeated = _size(_without_invariants(old, old.body), counter.trips() or 1)
+        max_copies = min(self._nodes_for_body, self._nodes_for_kernel) // repeated
+        if (trips := counter.trips()) and trips <= max(max_copies, 1):
+            return Choice.FULLY
+        counts_up = 0 < (integer_of(counter.step) or 0) <= limits.DIMENSION
+        return Choice.PARTLY if counts_up and max_copies > _PARTIAL_COPIES else Choice.ROLLED
 
     def _counter(self, loop: Loop) -> Counter | None:
         """The counter of a loop to unroll. Its bounds and step are in the new graph, if made outside the loop."""
@@ -137,3 +168,12 @@ class _Unroller(Rewriter):
         self.copy_loop_from(old, [[result] for result in block.results])
         if old in self._unasked and isinstance(remainder := self.body[-1], Loop):
             remainder.starts_below_limit = True
+
+
+class _Repeater(_Unroller):
+    def __init__(self, choices: Sequence[Choice]) -> None:
+        super().__init__((), 0, 0)
+        self._given = iter(choices)
+
+    def _choose(self, old: Loop, counter: Counter | None) -> Choice:
+        return next(self._given, Choice.ROLLED)

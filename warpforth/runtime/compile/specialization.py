@@ -26,6 +26,7 @@ from warpforth.target import Target
 if TYPE_CHECKING:
     from warpforth.frontend.program.analysis import Analysis
     from warpforth.ir.nodes import Function
+    from warpforth.lowering.probes import ProbeMap
 
 _Code = TypeVar("_Code", bound=Code)
 _Result = TypeVar("_Result")
@@ -130,14 +131,28 @@ class Specialization:
         cache.store(key, code := self.compile(generator.target, generator.generate))
         return code
 
-    def compile(self, target: Target, back_end: Callable[[Function, str], _Result]) -> _Result:
-        """Lowers the graph for a target, and gives it to a back end with the source's name."""
+    def traced_code(self, generator: Generator[_Code]) -> tuple[_Code, ProbeMap]:
+        """The code of the kernel with a probe before each word, and what the probes record."""
+        key = cache.key_of(self.key, "with probes", generator)
+        found: tuple[_Code, ProbeMap] | None = cache.fetch(key)
+        if found is None or not found[0].is_current():
+            from warpforth.lowering import lower_with_probes
+
+            with paused_collector():
+                function, probes = lower_with_probes(self.analysis, self._unit_strides)
+            cache.store(key, found := (self.compile(generator.target, generator.generate, function), probes))
+        return found
+
+    def compile(
+        self, target: Target, back_end: Callable[[Function, str], _Result], function: Function | None = None
+    ) -> _Result:
+        """Lowers the graph, or else `function`, for a target, and gives it to a back end with the source's name."""
         from warpforth import lowering
         from warpforth.ir.analysis.cost import TooLargeError
         from warpforth.ir.inline_ptx import RefusedPtxError
 
         versions.require_llvm()
-        function, main = self.function, self.source.main
+        function, main = function or self.function, self.source.main
         try:
             return back_end(lowering.for_target(function, target, main), main.name)
         except TooLargeError as error:

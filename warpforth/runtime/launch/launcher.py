@@ -171,17 +171,23 @@ class Launcher:
             call, device, self.free_scalars, fma=self._fma, bounds_check=bounds_check, schedule_seed=schedule_seed
         )
 
-    def check(self, positional: Sequence[object], named: Mapping[Any, object]) -> CheckedCall:
-        """Checks a call with the header's grid and block, for no device in particular."""
+    def check(
+        self,
+        positional: Sequence[object],
+        named: Mapping[Any, object],
+        grid: Dim3 | None = None,
+        block: Dim3 | None = None,
+    ) -> CheckedCall:
+        """Checks a call for no device in particular. The grid and the block default to the header's."""
         values = self.binder.bind(positional, named)
         if (case := self.case_for(values)) is not self:
-            return case.check(values, {})
+            return case.check(values, {}, grid, block)
         arrays = [values[position] for position in self._array_positions]
         try:
             views, _ = describe_all(arrays)
         except UnusableArrayError as error:
             raise self._array_error(error, arrays) from error.__cause__
-        return self._check(values, views, None, None, LARGEST_LAUNCH)
+        return self._check(values, views, grid, block, LARGEST_LAUNCH)
 
     def case_for(self, values: list[Any]) -> "Launcher":
         """The kernel that is compiled without the optional params that a bound call lacks. They leave `values`."""

@@ -30,6 +30,7 @@ class LaunchHeader(Table):
     # void (host call's number, block, warp's first thread, mask of lanes, values: a row of lanes for each operand)
     host_callback = Pointer()
     sanitizer = Pointer()  # its `State`
+    tracer = Pointer()  # its `TraceState`
     caller_is_worker = Integer()  # 0 if only the pool's own threads may run blocks
     # For the scheduler: the order, how many blocks any GPU has room for, and how many a worker's scratch memory holds.
     schedule_seed = Integer()

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
+from warpforth.backends.cpu.abi.tracing import ARRAY_NUMBER_BITS
 from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
 from warpforth.backends.cpu.analysis.opcodes import CHECK, DISTRIBUTE, VECTOR_LOAD, VECTOR_STORE, VectorAccess
 from warpforth.backends.llvm import shared_memory
 from warpforth.ir import opcodes
-from warpforth.ir.attributes import LANE, WARP_ID, Access, OffsetKind, Part
+from warpforth.ir.attributes import LANE, WARP_ID, Access, OffsetKind, Part, Probe, ProbedKind
 from warpforth.ir.nodes import Const, Function, Node, Op, Value, integer_of
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
@@ -108,12 +109,25 @@ class _Splitter(Rewriter):
                 return self.op(DISTRIBUTE, attribute=old.opcode is opcodes.LOAD_TRANSPOSED)
             case opcodes.PART if old.args[0] in self._elements:
                 return self._elements[old.args[0]][old.attribute_as(Part).number]
+            case opcodes.PROBE:
+                pairs_with_kinds = zip(old.args, old.attribute_as(Probe).kinds, strict=True)
+                return self.op(old.opcode, *(self._probed(*pair) for pair in pairs_with_kinds), attribute=old.attribute)
             case opcodes.COPY_ASYNC:
                 return self._copy(old.attribute_as(Access), *old.args)
             case _ if old.opcode in opcodes.ACCESSES:
                 self._elements[old] = self._access(old.opcode, old.attribute_as(Access), args[:-1], old.args[-1])
                 return self._elements[old][0]
         return super().rewrite_op(old)
+
+    def _probed(self, old: Value, kind: ProbedKind) -> Value:
+        """A probe's operand. An address that may be in several arrays has the number of its own in its low bits."""
+        if len(kind.arrays) < 2:
+            return self.value(old)
+        base = self._bounds(old)[0]
+        number: Value = Const(0)
+        for position, array in enumerate(kind.arrays):
+            number = self.op(opcodes.SELECT, self.op(opcodes.EQ, base, self._bounds_of(array)[0]), position, number)
+        return self.op(opcodes.OR, self.op(opcodes.SHL, self.value(old), ARRAY_NUMBER_BITS), number)
 
     def _copy(self, access: Access, source: Value, target: Value) -> Value:
         """Writes a copy as a load and a store. The values pass through the staging buffer unless one end is private."""

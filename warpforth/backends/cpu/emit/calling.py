@@ -6,6 +6,7 @@ from warpforth.backends.cpu.abi.table import Integer, Integers, Table
 from warpforth.backends.llvm.text import I64, PTR, Operand
 
 WARP_FUNCTION = "warp"
+PROBED_WARP_FUNCTION = "probed_warp"  # which a traced kernel has too, for the block that is traced
 
 # Its parameters, in order. Those that `run` has too have the same names there.
 LAUNCH = Operand(PTR, "%launch")  # a `LaunchHeader`, and then the arguments

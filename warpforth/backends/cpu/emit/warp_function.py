@@ -5,23 +5,24 @@ wait at its end while the rest go on, and control moves there once no lane is le
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from warpforth.backends.cpu.abi.kernel import ArgumentLayout
-from warpforth.backends.cpu.abi.places import Cause, Trap
+from warpforth.backends.cpu.abi.places import Cause, HostCall, Numbering, Trap
 from warpforth.backends.cpu.analysis import effort
 from warpforth.backends.cpu.analysis.effort import Attempt
-from warpforth.backends.cpu.analysis.memory_layout import MemoryLayout
+from warpforth.backends.cpu.analysis.flattening import Choices, flatten, flatten_as_chosen
 from warpforth.backends.cpu.analysis.opcodes import ON_PIPES
-from warpforth.backends.cpu.analysis.pointers import split_pointers
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.analysis.shapes import Shapes
-from warpforth.backends.cpu.analysis.waits import Waits, spin_loops
+from warpforth.backends.cpu.analysis.waits import Waits
 from warpforth.backends.cpu.emit import polling, stack
 from warpforth.backends.cpu.emit.calling import (
     BLOCK,
     CONTROL,
     FRAME,
     LAUNCH,
+    PROBED_WARP_FUNCTION,
     REPORT,
     RESUME,
     SHARED,
@@ -42,6 +43,7 @@ from warpforth.backends.cpu.emit.scopes import OpenScopes
 from warpforth.backends.cpu.emit.storage import Storage
 from warpforth.backends.cpu.emit.suspensions import Suspensions
 from warpforth.backends.cpu.emit.tables import TableRef
+from warpforth.backends.cpu.emit.tracing import Tracer
 from warpforth.backends.cpu.emit.warp import Warp
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
@@ -53,10 +55,8 @@ from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Block, Branch, Function, Loop, Node, Op, is_op, walk
 from warpforth.ir.passes.rotations import recognise_rotations
-from warpforth.ir.passes.unroll import unroll
+from warpforth.ir.probes import probes_hidden
 
-# Each operation is several instructions here, and there are few registers: unrolling gains less.
-_MAX_NODES_UNROLLED = 400
 # LLVM's time grows with the cube of a chain of masks that it can see through.
 _MAX_VISIBLE_MASK_CHANGES = 48
 # LLVM's scheduler orders every two accesses, spills among them, unless an instruction with effects lies between.
@@ -66,31 +66,47 @@ _LARGEST_SCHEDULED_RUN = 2500
 class WarpFunction:
     """Analyses a kernel, and adds its warp function to `module`. This class writes the control flow.
 
-    Its public attributes are what `run` and the compiled code's description need.
+    Its public attributes are what `run` and the compiled code's description need. For a graph with probes, `untraced`
+    is the function that was written with them hidden, whose choices this one repeats.
     """
 
-    def __init__(self, module: Module, function: Function, options: Options, attempt: Attempt) -> None:
+    def __init__(
+        self,
+        module: Module,
+        function: Function,
+        options: Options,
+        attempt: Attempt,
+        untraced: "WarpFunction | None" = None,
+    ) -> None:
         def ranges_of(body: Sequence[Node]) -> Ranges:
             ranges = FlatRanges(body, options.block)
             tighten_loops(body, ranges)
             return ranges
 
-        spin_sites = spin_loops(function, on_plain_loads=options.sanitize or options.is_seeded)
+        self.name = PROBED_WARP_FUNCTION if untraced else WARP_FUNCTION
+        self.probed: WarpFunction | None = None  # that the traced block runs in place of this one
+        self.choices: Choices
         body = recognise_rotations(function.body, ranges_of)
-        if attempt is Attempt.UNROLLED:
-            body = unroll(body, _MAX_NODES_UNROLLED, effort.MAX_COST_TO_OPTIMISE)
-        self.memory_layout = MemoryLayout(function, body, options.block, splits_warps=bool(spin_sites))
-        body = split_pointers(function, body, self.memory_layout)
-        self.layout, self.level = effort.choose(body, options.block, attempt, sanitize=options.sanitize)
-        self.waits = Waits(body, spin_sites, self.layout.lanes, options, has_roles=bool(function.roles))
+        if untraced:
+            body, self.choices = flatten_as_chosen(function, body, untraced.choices)
+        else:
+            body, self.choices = flatten(function, body, options, attempt)
+        self.memory_layout, (self.layout, self.level) = self.choices.memory_layout, self.choices.effort
+        with probes_hidden(body) if untraced else nullcontext():
+            self.waits = Waits(
+                body, self.choices.spin_sites, self.layout.lanes, options, has_roles=bool(function.roles)
+            )
         self.pipe_layout = PipeLayout(function.pipes)
         self.regions = Regions(body, self.waits.places)
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
-        self.is_inlined = self.level > 0 and not (self.regions.has_barrier or self.waits.is_scheduled)
+        self.is_inlined = self.level > 0 and not (self.regions.has_barrier or self.waits.is_scheduled or untraced)
         self._shapes = Shapes(body, self.layout, varying_loads=self.waits.split_loads)
-        self._code = Code(module, WARP_FUNCTION, "", short_blocks=not self.level)
+        self._code = Code(module, self.name, "", short_blocks=not self.level)
         self._warp = Warp(self._code, self.layout, omits_fast_paths=not self.level)
-        self.traps, self.host_calls = self._warp.traps, self._warp.host_calls
+        if untraced:
+            self._warp.traps, self._warp.host_calls = untraced.traps, untraced.host_calls
+        self.traps: Numbering[Trap] = self._warp.traps
+        self.host_calls: Numbering[HostCall] = self._warp.host_calls
         self._block = TableRef(self._code, BLOCK)
         self._frame = TableRef(self._code, FRAME)
         self.arguments = ArgumentLayout(function.params)
@@ -107,9 +123,13 @@ class WarpFunction:
         self._operations = Operations(
             self._warp, self._shapes, ranges, arithmetic, narrowing, options, function.precision, self._vectors
         )
-        self.probes = Probes(self._warp, body, is_scheduled=self.waits.is_scheduled) if options.sanitize else None
+        sanitizes = options.sanitize and not options.is_traced
+        self.probes = Probes(self._warp, body, is_scheduled=self.waits.is_scheduled) if sanitizes else None
+        self.tracer: Tracer | None = None
+        if options.is_traced:
+            self.tracer = Tracer(self._warp, self._vectors, untraced.tracer if untraced else None)
         # A call back into Python takes far longer than any operation.
-        self._calls_back = options.sanitize or any(is_op(node, opcodes.PRINT) for node in walk(body))
+        self._calls_back = sanitizes or any(is_op(node, opcodes.PRINT) for node in walk(body))
         self.operations_in_a_block = self._cost(body) * self.layout.warps
         self._weight_of_code = effort.weight_of_code(self.layout, options.processor)
         self._size_before_fence = 0
@@ -139,7 +159,15 @@ class WarpFunction:
         ]
         params_text = ", ".join([*tables, *map(str, (CONTROL, REPORT, SHARED, WARP_INDEX, RESUME))])
         inlining = "alwaysinline" if self.is_inlined else "noinline"
-        return f"internal i64 @{WARP_FUNCTION}({params_text}) nounwind {inlining}{self.tuning}"
+        if self.name == PROBED_WARP_FUNCTION and not self.level:  # the rest of the module may be optimised
+            inlining += " optnone"
+        return f"internal i64 @{self.name}({params_text}) nounwind {inlining}{self.tuning}"
+
+    def add_probed(self, probed: "WarpFunction") -> None:
+        """Makes `run` choose, for each block, between this function and the one that has the probes."""
+        self.probed = probed
+        self.frame_size = max(self.frame_size, probed.frame_size)
+        self.full_barriers |= probed.full_barriers
 
     def _emit_function(self, body: Sequence[Node]) -> None:
         code, warp = self._code, self._warp
@@ -186,7 +214,7 @@ class WarpFunction:
         require_room(code.size * self._weight_of_code, site)
         if not self.level:
             return
-        if code.size > effort.MAX_SIZE_TO_OPTIMISE:
+        if code.size > effort.MAX_SIZE_TO_OPTIMISE and self.name == WARP_FUNCTION:
             raise effort.TooLargeToOptimiseError
         if code.size - max(code.size_before_block, self._size_before_fence) > _LARGEST_SCHEDULED_RUN:
             code.do('call void asm sideeffect "", ""() nounwind willreturn memory(inaccessiblemem: readwrite)')
@@ -197,6 +225,8 @@ class WarpFunction:
             self._suspensions.barrier(op)
         elif op.opcode is opcodes.ROLE_START:
             self._suspensions.start_role()
+        elif op.opcode is opcodes.PROBE and self.tracer:
+            self.tracer.probe(op, lambda: [self._storage.read(arg) for arg in op.args])
         elif op.opcode in ON_PIPES:
             self._convergence.check(op)
             self._pipes.emit(op)
@@ -210,6 +240,8 @@ class WarpFunction:
                 self._prefetcher.after(op, args[-3], args[-1], self._scopes.loops)
             if self.probes:
                 self.probes.after(op, args)
+            if self.tracer:
+                self.tracer.after(op, args, form)
 
     def _keeps_its_lanes(self, scope: Block | Loop) -> bool:
         """Whether no lane can jump out past the end of a block or a loop, or be left behind in another task."""
@@ -305,6 +337,8 @@ class WarpFunction:
         code = self._code
         if self.regions.is_polled(loop):
             with polling.when_due(code, self._block, self._cost(loop.body)):
+                if self.tracer:
+                    self.tracer.note_poll()
                 # A spin loop may be waiting for a later block, which has stopped.
                 block = polling.last_block(code) if loop in self.waits.spins else self._block[BlockState.number]
                 with self._warp.trap_if(polling.must_stop(code, block), Trap(Cause.STOPPED, loop.site)):

@@ -14,7 +14,7 @@ from warpforth.runtime.devices.cpu.libraries import address_of
 from warpforth.runtime.devices.cpu.printer import Printer
 from warpforth.runtime.devices.cpu.thread_pool import Failure, ThreadPool, WorkerFault
 
-_HostCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 5)
+HostCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 5)
 
 
 class Sanitizer(Protocol):
@@ -53,7 +53,7 @@ class CallbackLaunch:
     ) -> tuple[float, Failure | None]:
         """Runs the launch and writes out what it printed. Returns the seconds that it took and the failure, if any."""
         program, grid, block, arguments, seed = self._launch
-        callback = _HostCallback(self.guarded(functools.partial(self._on_host_call, sanitizer)))
+        callback = HostCallback(self.guarded(functools.partial(self._on_host_call, sanitizer)))
         header = launch_header(program, grid, block, workers, seed)
         scratch_size = program.code.scratch_size * header.most_residents
         header.host_callback = address_of(callback)

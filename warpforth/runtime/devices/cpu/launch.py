@@ -71,15 +71,16 @@ class Launch(NamedTuple):
         return tuple(map(extent, array.extents))
 
     def block_coordinates(self, number: int) -> Dim3:
-        return _coordinates(number, self.grid)
+        return coordinates(number, self.grid)
 
     def thread_coordinates(self, number: int) -> Dim3:
-        return _coordinates(number, self.block)
+        return coordinates(number, self.block)
 
     def _word(self, offset: int) -> int:
         return int.from_bytes(self.arguments[offset : offset + WORD], sys.byteorder)
 
 
-def _coordinates(number: int, extents: Dim3) -> Dim3:
+def coordinates(number: int, extents: Dim3) -> Dim3:
+    """The indices of a block or a thread, whose number counts x fastest."""
     x, y, _ = extents
     return number % x, number // x % y, number // (x * y)

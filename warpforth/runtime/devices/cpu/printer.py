@@ -2,12 +2,19 @@
 
 import sys
 import threading
+from collections.abc import Iterator
 
 from warpforth.backends.cpu.abi.places import Print
 from warpforth.runtime.devices.cpu.host_calls import CallingWarp
 from warpforth.runtime.devices.cpu.launch import Launch
 
 MAX_LINES = 100_000
+
+
+def lines_of(call: Print, warp: CallingWarp, launch: Launch) -> Iterator[str]:
+    """A line for each of the warp's active threads."""
+    for thread, operands in warp.threads(call.are_floats, is_signed=call.is_signed):
+        yield call.format % (*launch.block_coordinates(warp.block), *launch.thread_coordinates(thread), *operands)
 
 
 class Printer:
@@ -19,22 +26,23 @@ class Printer:
 
     def record(self, call: Print, warp: CallingWarp) -> None:
         """Adds a line for each of the warp's active threads."""
-        launch = self._launch
         with self._lock:
             if len(self._lines) >= MAX_LINES:
                 self._dropped += warp.mask.bit_count()
                 return
-            for thread, operands in warp.threads(call.are_floats, is_signed=call.is_signed):
-                place = (*launch.block_coordinates(warp.block), *launch.thread_coordinates(thread))
-                self._lines.append((warp.block, call.format % (*place, *operands)))
+            self._lines += [(warp.block, line) for line in lines_of(call, warp, self._launch)]
 
-    def flush(self) -> None:
-        """Writes the lines to standard output, in an order that does not depend on which worker took which block."""
+    def text(self) -> str:
+        """The lines so far, in an order that does not depend on which worker took which block."""
         with self._lock:
             lines = [line for _, line in sorted(self._lines, key=lambda pair: pair[0])]
             if self._dropped:
                 lines.append(f"... and {self._dropped:,} more lines\n")
-        if lines and sys.stdout:
+        return "".join(lines)
+
+    def flush(self) -> None:
+        """Writes the lines to standard output."""
+        if (text := self.text()) and sys.stdout:
             encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-            sys.stdout.write("".join(lines).encode(encoding, "replace").decode(encoding))
+            sys.stdout.write(text.encode(encoding, "replace").decode(encoding))
             sys.stdout.flush()

@@ -1,0 +1,128 @@
+"""Turns a recording's cells into the values of a step."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from warpforth.backends.cpu.abi.tracing import ARRAY_NUMBER_BITS
+from warpforth.debugger.replays import TracedLaunch
+from warpforth.debugger.steps import Call, Kind, Place, Point, Step, Value
+from warpforth.dtypes import CELL_BYTES, to_f32, unsigned
+from warpforth.ir.attributes import ProbedKind
+from warpforth.ir.opcodes import bits_float
+from warpforth.ir.types import Array, Precision
+from warpforth.lowering.probes import Cell
+from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.findings import element_name, field_at
+
+# It takes a slot, and gives the number of its value's kind, or 0 if it has no value, and the bits.
+SlotReader = Callable[[int], tuple[int, int]]
+
+
+def points_of(traced: TracedLaunch) -> list[Point]:
+    points, own_file = list[Point](), traced.program.source.name
+    for number, word in enumerate(traced.probes.words):
+        caller, place = None if word.caller is None else points[word.caller], word.place
+        place = place if place.file else Place(own_file, place.line, place.column, place.word)
+        points.append(Point(number, place, word.definition, caller, caller.depth + 1 if caller else 0, word.is_end))
+    return points
+
+
+class StepReader:
+    """`launch` is the one that was recorded."""
+
+    def __init__(self, traced: TracedLaunch, launch: Launch) -> None:
+        self._launch = launch
+        self._probes, self._kinds = traced.probes, traced.layout.kinds
+        self._precision = traced.inputs.analysis.header.precision
+
+    def step(self, thread: int, number: int, point: Point, read: SlotReader) -> Step:
+        stack, returns, calls = list[Value](), list[Value](), list[Call]()
+        at: Point | None = point
+        passed = 0  # to the callee, which has them on its own stack
+        while at:
+            word = self._probes.words[at.number]
+            stack[:0] = self._values(word.stack[: len(word.stack) - passed], read)
+            returns[:0] = self._values(word.returns, read)
+            calls.append(Call(at, _by_name(self._values(word.locals, read)), self._values(word.indices, read)))
+            at, passed = at.caller, word.passed
+        variables = _by_name(self._values(self._probes.variables, read))
+        return Step(thread, number, tuple(stack), tuple(returns), tuple(calls), variables)
+
+    def _values(self, cells: Sequence[Cell], read: SlotReader) -> tuple[Value, ...]:
+        values = ((cell, self._value(cell, read)) for cell in cells)
+        return tuple(each for cell, each in values if each and not (cell.is_absent_if_zero and _is_zero(each)))
+
+    def _value(self, cell: Cell, read: SlotReader) -> Value | None:
+        if isinstance(cell.known, Array):
+            return self.address(cell.known, 0, 0, cell.name)
+        if cell.slot is None:
+            assert cell.known is not None
+            if isinstance(cell.known, float):
+                return float_value(cell.known, self._precision, cell.name)
+            return integer_value(cell.known, cell.name, is_flag=cell.is_flag)
+        number, bits = read(cell.slot)
+        if not number:
+            return None
+        kind = self._kinds[number - 1]
+        match kind.noun:
+            case Kind.INTEGER:
+                return integer_value(bits, cell.name, is_flag=cell.is_flag)
+            case Kind.FLOAT:
+                return float_value(bits_float(bits), self._precision, cell.name)
+            case Kind.ADDRESS:
+                return self._recorded_address(kind, bits, cell.name)
+        return Value(Kind(kind.noun), None, kind.description, cell.name)
+
+    def _recorded_address(self, kind: ProbedKind, bits: int, name: str | None) -> Value:
+        launch = self._launch
+        if len(kind.arrays) == 1:
+            array, offset = kind.arrays[0], bits
+        elif kind.arrays:
+            offset, number = divmod(bits, 1 << ARRAY_NUMBER_BITS)
+            array = kind.arrays[number]
+        else:
+            for array in (param for param in launch.program.code.params if isinstance(param, Array)):
+                if 0 <= (offset := bits - launch.address_of(array)) < launch.length_of(array) * array.dtype.size:
+                    break
+            else:
+                return Value(Kind.ADDRESS, bits, f"{unsigned(bits):#x}", name)
+        return self.address(array, offset - launch.origin_of(array) * array.dtype.size, kind.field_depth, name)
+
+    def address(self, array: Array, offset: int, field_depth: int = 0, name: str | None = None) -> Value:
+        """`offset` is in bytes, from the array's first element."""
+        return Value(Kind.ADDRESS, offset, self._spelt(array, offset, field_depth), name, array.name)
+
+    def _spelt(self, array: Array, offset: int, field_depth: int) -> str:
+        launch, dtype = self._launch, array.dtype
+        if array.is_data and array.size <= CELL_BYTES and not offset:
+            return array.name
+        position, rest = divmod(offset, dtype.size)
+        shape = (0,) if array.shape == (None,) and not array.is_strided else launch.shape_of(array)
+        element = launch.element_at(array, position + launch.origin_of(array))
+        if element is None or 0 in shape[1:]:
+            return f"{array.name}{offset:+} bytes"
+        field = field_at(dtype, rest) if field_depth or rest else None
+        if field and (leaf := dtype.leaf_at(rest)):
+            field, rest = ".".join(field.split(".")[: field_depth or None]), rest - leaf.offset
+        return element_name(array.name, shape, element, field) + (f"{rest:+} bytes" if rest else "")
+
+
+def float_value(number: float, precision: Precision, name: str | None = None) -> Value:
+    if precision.is_single:
+        return Value(Kind.FLOAT, number := to_f32(number), str(np.float32(number)), name)
+    return Value(Kind.FLOAT, number, repr(number), name)
+
+
+def integer_value(number: int, name: str | None = None, *, is_flag: bool = False) -> Value:
+    if is_flag and number in (-1, 0):
+        return Value(Kind.FLAG, number, "true" if number else "false", name)
+    return Value(Kind.INTEGER, number, str(number), name)
+
+
+def _is_zero(value: Value) -> bool:
+    return value.kind is not Kind.ADDRESS and value.number == 0
+
+
+def _by_name(values: Iterable[Value]) -> dict[str, Value]:
+    return {value.name: value for value in values if value.name}

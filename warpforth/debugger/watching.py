@@ -1,0 +1,119 @@
+"""Finds the accesses to one element, by running the launch with its bytes watched."""
+
+import ctypes
+import operator
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from warpforth.backends.cpu.abi.table import WORD
+from warpforth.backends.cpu.abi.tracing import TraceState, WatchedAccess
+from warpforth.debugger.arrays import array_named
+from warpforth.debugger.replays import Replay, TracedLaunch
+from warpforth.debugger.steps import Access
+from warpforth.diagnostics.sites import trace_of
+from warpforth.errors import ArgumentError
+from warpforth.harness.elements import converted
+from warpforth.ir.types import Array, Space
+from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.views.ndarrays import bytes_at, numpy_type
+from warpforth.text import count, quoted
+
+_MOST_PENDING = 1024
+
+
+def accesses(
+    traced: TracedLaunch,
+    name: str,
+    indices: Sequence[int],
+    *,
+    loads: bool,
+    part: range | None,
+    block: int | None = None,
+    thread: int | None = None,
+) -> Iterator[Access]:
+    """Checks the request at once, and runs the launch as the result is read. With `thread`, it numbers the steps."""
+    array, replay = array_named(traced, name), Replay(traced)
+    watcher = _Watcher(traced, replay.launch, array, _start_of(array, indices, replay.launch), block, thread)
+    part = range(array.dtype.size) if part is None else part
+    if not part or part.start < 0 or part.stop > array.dtype.size:
+        raise ArgumentError(f"an element of {quoted(array.name)} has {count(array.dtype.size, 'byte')}")
+
+    def run() -> Iterator[Access]:
+        replay.start(thread, on_access=watcher.note)
+        state = watcher.state = replay.state
+        state.watched_start, state.watched_bytes, state.watches_loads = watcher.start + part.start, len(part), loads
+        state.probes_every_block = loads and thread is None
+        ends = [number for number, word in enumerate(traced.probes.words) if word.is_end]
+        try:
+            while not (replay.run.has_ended or (replay.points_lanes[ends] >> state.pausing_lane & 1).any()):
+                replay.advance()
+                while watcher.pending:
+                    yield watcher.pending.popleft()
+            if thread is None and (fault := replay.run.fault):
+                raise fault
+        finally:
+            replay.close()
+
+    return run()
+
+
+def _start_of(array: Array, indices: Sequence[int], launch: Launch) -> int:
+    """The element's address, which in shared memory counts from the block's own."""
+    shape, name = launch.shape_of(array), quoted(array.name)
+    if array.space is Space.PRIVATE or array.is_data:
+        raise ArgumentError(f"{name} is each thread's own: only a global or a shared array can be watched")
+    if len(indices) != len(shape):
+        raise ArgumentError(f"{name} has {count(len(shape), 'dimension')}, but {len(indices)} were indexed")
+    if not all(0 <= index < extent for index, extent in zip(indices, shape, strict=True)):
+        given, extents = (",".join(map(str, each)) for each in (indices, shape))
+        raise ArgumentError(f"[{given}] is outside {name}, whose shape is [{extents}]")
+    position: int = launch.origin_of(array) + sum(map(operator.mul, indices, launch.strides_of(array)))
+    base = launch.program.code.scratch_offsets[array] if array.space is Space.SHARED else launch.address_of(array)
+    return base + position * array.dtype.size
+
+
+class _Watcher:
+    """Answers the kernel's reports, on the kernel's thread. `start` is the element's address."""
+
+    def __init__(
+        self, traced: TracedLaunch, launch: Launch, array: Array, start: int, block: int | None, thread: int | None
+    ) -> None:
+        self.pending: deque[Access] = deque()
+        self.start = start
+        self.state: TraceState
+        self._traced, self._launch, self._array, self._block, self._thread = traced, launch, array, block, thread
+
+    def note(self, number: int, block: int, first_thread: int, mask: int, origin: int) -> bool:
+        """Is called just after a warp's access, and returns whether the run must pause."""
+        traced, watched = self._traced, self._traced.layout.accesses[number - 1]
+        first = block * traced.block_threads + first_thread
+        if self._block not in (None, block) or not (self._thread is None or self._thread in traced.warp_of(first)):
+            return False
+        lanes = [lane for lane in range(traced.code.lanes) if mask >> lane & 1]
+        places = trace_of(watched.site, traced.program.source)
+        for lane in lanes:
+            if self._thread in (None, first + lane):
+                step = None if self._thread is None else self.state.steps[lane] - 1
+                value = self._element(watched, lane, lanes, origin + self.start)
+                self.pending.append(Access(first + lane, places, watched.writes, watched.is_atomic, value, step))
+        return len(self.pending) >= _MOST_PENDING
+
+    def _element(self, watched: WatchedAccess, lane: int, lanes: Sequence[int], address: int) -> object:
+        """The element as one lane left it. Memory has only what the last of the `lanes` did."""
+        raw, addresses = bytes_at(address, self._array.dtype.size).copy(), self.state.addresses
+        later = [each for each in lanes if each > lane and addresses[each] == addresses[lane]]
+        if watched.rows and later:
+            # An atomic leaves what the next one finds.
+            left = self._stored(watched, later[0] if watched.gives_replaced else lane)
+            for position, byte in enumerate(left, addresses[lane] - address):
+                if 0 <= position < len(raw):
+                    raw[position] = byte
+        return raw.view(numpy_type(self._array.dtype))[0]
+
+    def _stored(self, watched: WatchedAccess, lane: int) -> bytes:
+        dtype, lanes = watched.access.dtype, self._traced.code.lanes
+        words = ctypes.string_at(self.state.address + TraceState.values.offset, watched.rows * lanes * WORD)
+        cells = np.frombuffer(words, np.float64 if dtype.is_float else np.int64)[lane::lanes]
+        return (converted(cells, dtype) if dtype.is_float else cells.astype(f"i{dtype.size}")).tobytes()
