@@ -12,7 +12,7 @@ import numpy as np
 from warpforth.backends.cpu.abi.places import Print
 from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.abi.tracing import KIND_SHIFT, Entry, TraceState
-from warpforth.debugger.replays import Replay, TracedLaunch, WindowMemory, Words
+from warpforth.debugger.replays import Replay, TracedLaunch, WindowMemory, Words, unrepeatable
 from warpforth.errors import KernelFault
 from warpforth.runtime.devices.cpu.host_calls import CallingWarp
 from warpforth.runtime.devices.cpu.launch import Launch
@@ -135,6 +135,8 @@ class Recording:
         while (window := self._windows.get(number)) is None or window.entries < self.summaries[number].entries:
             if self._current is None or self._current > number:
                 self._restart()
+            elif self._replay.run.has_ended:
+                raise unrepeatable()
             self.extend()
         self._windows[number] = self._windows.pop(number)
         return window

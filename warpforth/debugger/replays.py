@@ -37,6 +37,13 @@ WINDOW_ENTRIES, WINDOW_ROWS = 2**16, 2**15
 NO_BLOCK = 2**64 - 1
 
 
+def unrepeatable() -> ArgumentError:
+    """The error for a run that has ended before a step that an earlier run took."""
+    return ArgumentError(
+        "the kernel ran differently this time: an input has changed, or its path depends on an address"
+    )
+
+
 class TracedLaunch:
     """A checked call, its traced code, and copies of the inputs that it writes. It compiles when first it must."""
 
@@ -94,7 +101,8 @@ class TracedLaunch:
 
     def require_thread(self, thread: int) -> None:
         blocks = math.prod(self.call.grid)
-        if not 0 <= thread < (threads := blocks * self.block_threads):
+        threads = blocks * self.block_threads
+        if not 0 <= thread < threads:
             size = f"{count(blocks, 'block')} of {count(self.block_threads, 'thread')}"
             numbers = f", which count from 0 to {threads - 1}" if threads else ""
             raise ArgumentError(f"there is no thread {thread}: the launch has {size}{numbers}")

@@ -11,7 +11,7 @@ import numpy as np
 from warpforth import cancellation
 from warpforth.debugger import arrays, watching
 from warpforth.debugger.recording import Recording, Window
-from warpforth.debugger.replays import Replay, TracedLaunch, Words
+from warpforth.debugger.replays import Replay, TracedLaunch, Words, unrepeatable
 from warpforth.debugger.steps import Access, Ending, Outcome, Point, Step
 from warpforth.debugger.values import StepReader
 from warpforth.errors import ArgumentError
@@ -138,7 +138,8 @@ class Trace:
             viewer.start(self.thread)
         viewer.state.pausing_steps = number + 1
         while viewer.state.steps[self._lane] <= number:
-            assert not viewer.run.has_ended
+            if viewer.run.has_ended:
+                raise unrepeatable()
             viewer.advance()
         return arrays.read(wanted, self._traced, viewer, self.thread)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from warpforth.backends.cpu.abi.table import WORD
-from warpforth.backends.cpu.abi.tracing import TraceState, WatchedAccess
+from warpforth.backends.cpu.abi.tracing import TraceState, WatchedAccess, array_bit
 from warpforth.debugger.arrays import array_named
 from warpforth.debugger.replays import Replay, TracedLaunch
 from warpforth.debugger.steps import Access
@@ -44,7 +44,7 @@ def accesses(
         replay.start(thread, on_access=watcher.note)
         state = watcher.state = replay.state
         state.watched_start, state.watched_bytes, state.watches_loads = watcher.start + part.start, len(part), loads
-        state.probes_every_block = loads and thread is None
+        state.watched_array, state.probes_every_block = array_bit(array), loads and thread is None
         ends = [number for number, word in enumerate(traced.probes.words) if word.is_end]
         try:
             while not (replay.run.has_ended or (replay.points_lanes[ends] >> state.pausing_lane & 1).any()):
@@ -93,24 +93,29 @@ class _Watcher:
             return False
         lanes = [lane for lane in range(traced.code.lanes) if mask >> lane & 1]
         places = trace_of(watched.site, traced.program.source)
+        final = bytes_at(origin + self.start, self._array.dtype.size).tobytes()
+        left = {lane: self._left_by(watched, lane, lanes, origin + self.start, final) for lane in lanes}
+        if not watched.is_atomic:  # of several stores at once, the one that stays comes last
+            lanes.sort(key=lambda lane: left[lane] == final)
         for lane in lanes:
             if self._thread in (None, first + lane):
                 step = None if self._thread is None else self.state.steps[lane] - 1
-                value = self._element(watched, lane, lanes, origin + self.start)
+                value = np.frombuffer(left[lane], numpy_type(self._array.dtype))[0]
                 self.pending.append(Access(first + lane, places, watched.writes, watched.is_atomic, value, step))
         return len(self.pending) >= _MOST_PENDING
 
-    def _element(self, watched: WatchedAccess, lane: int, lanes: Sequence[int], address: int) -> object:
-        """The element as one lane left it. Memory has only what the last of the `lanes` did."""
-        raw, addresses = bytes_at(address, self._array.dtype.size).copy(), self.state.addresses
-        later = [each for each in lanes if each > lane and addresses[each] == addresses[lane]]
-        if watched.rows and later:
-            # An atomic leaves what the next one finds.
-            left = self._stored(watched, later[0] if watched.gives_replaced else lane)
-            for position, byte in enumerate(left, addresses[lane] - address):
-                if 0 <= position < len(raw):
-                    raw[position] = byte
-        return raw.view(numpy_type(self._array.dtype))[0]
+    def _left_by(self, watched: WatchedAccess, lane: int, lanes: Sequence[int], address: int, final: bytes) -> bytes:
+        """The element as one lane left it. Memory has only the `final` result of all the `lanes`."""
+        if not watched.rows or len(lanes) == 1:
+            return final
+        addresses = self.state.addresses
+        source: int | None = lane
+        if watched.gives_replaced:  # an atomic leaves what the next one finds
+            source = next((each for each in lanes if each > lane and addresses[each] == addresses[lane]), None)
+        if source is None:
+            return final
+        stored, start = self._stored(watched, source), addresses[lane] - address
+        return (final[: max(start, 0)] + stored[max(-start, 0) :] + final[start + len(stored) :])[: len(final)]
 
     def _stored(self, watched: WatchedAccess, lane: int) -> bytes:
         dtype, lanes = watched.access.dtype, self._traced.code.lanes

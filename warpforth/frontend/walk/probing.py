@@ -94,7 +94,7 @@ class _ProbingWalker(Walker):
     def _probe(self, token: Token | None, *, is_end: bool = False) -> None:
         if token is None or not self.reachable:
             return
-        self.site = token
+        latest, self.site = self.site, token
         locals = {
             local.token.text: self.variables[local] if local.is_assigned else self.graph.locals[local.token]
             for local in self._in_scope
@@ -103,6 +103,7 @@ class _ProbingWalker(Walker):
         has_query_copy = self._lacks_copy_if is not None
         state = UnitState(self.stack.copy(), self.returns.copy(), locals, indices, has_query_copy, is_end)
         self._states[self.op(opcodes.PROBE, attribute=Probe())] = state
+        self.site = latest
 
     def _set_local(self, name: Token, local: Local, value: Value) -> None:
         super()._set_local(name, local, value)

@@ -4,6 +4,7 @@ One warp writes a *window* of its history. Each word that it runs adds an entry,
 row, with a cell for each lane. An inactive lane's cell repeats that of the slot's last row. Floats are doubles.
 """
 
+import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,6 +17,11 @@ from warpforth.limits import WARP, WIDEST_ACCESS
 
 ARRAY_NUMBER_BITS = 16  # of a recorded address that may be in several arrays. Its offset lies above them.
 KIND_SHIFT = 32  # a row's label has its slot below this bit, and above it the number of its kind, from 1
+
+
+def array_bit(array: Array) -> int:
+    """A bit that few other arrays have, by which most accesses see at once that they cannot reach the watched one."""
+    return 1 << zlib.crc32(array.name.encode(errors="replace")) % 63
 
 
 class Entry(Table):
@@ -54,6 +60,7 @@ class TraceState(Table):
     vectors = Integer()  # and that of the warp's private arrays that are kept as vectors
 
     # An address in shared memory counts from `memory`, so the same range serves every block.
+    watched_array = Integer()  # its `array_bit`, or 0
     watched_start = Integer()
     watched_bytes = Integer()
     watches_loads = Integer()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from warpforth.backends.cpu.abi.kernel import LaunchHeader
 from warpforth.backends.cpu.abi.places import ArrayAccess, Numbering
-from warpforth.backends.cpu.abi.tracing import KIND_SHIFT, Entry, TraceState, WatchedAccess
+from warpforth.backends.cpu.abi.tracing import KIND_SHIFT, Entry, TraceState, WatchedAccess, array_bit
 from warpforth.backends.cpu.emit.calling import BLOCK, LAUNCH, SHARED, WARP_INDEX, BlockState
 from warpforth.backends.cpu.emit.tables import ArrayRef, TableRef
 from warpforth.backends.cpu.emit.warp import Form, Warp
@@ -41,10 +41,10 @@ class Tracer:
         self._warp = warp
         self._has_probes = untraced is not None
         code = self._code = warp.code
-        records, watches = code.variable(I1, False), code.variable(I1, False)
+        records, watched = code.variable(I1, False), code.variable(I64, 0)
         state = self._state = trace_state(code)
         with code.when(TableRef(code, LAUNCH).is_set(LaunchHeader.tracer)):  # there is none when measuring the stack
-            code.set(watches, state.is_set(TraceState.watched_bytes))
+            code.set(watched, state[TraceState.watched_array])
             if self._has_probes:
                 is_its_block = code.compare("eq", TableRef(code, BLOCK)[BlockState.number], state[TraceState.block])
                 with code.when(
@@ -52,7 +52,7 @@ class Tracer:
                 ):
                     code.set(records, True)
                     state[TraceState.memory], state[TraceState.vectors] = SHARED, code.cast("ptrtoint", vectors, I64)
-        self._records, self._watches = code.get(records), code.get(watches)
+        self._records, self._watched = code.get(records), code.get(watched)
 
     def probe(self, op: Op, read: Callable[[], Sequence[Form]]) -> None:
         """`read` writes whatever is needed to get the operands."""
@@ -78,7 +78,8 @@ class Tracer:
         replaced = result if writes and is_atomic else None
         values = [replaced] if replaced else args[:-3]
         number = self.accesses.add(WatchedAccess(op.site, access, writes, is_atomic, bool(replaced), len(values)))
-        with code.when(self._watches, expected=False):
+        reached = code.binary("and", self._watched, sum(set(map(array_bit, access.arrays))))
+        with code.when(code.compare("ne", reached, 0), expected=False):
             for position, row in enumerate(map(warp.vector, values)):
                 state.array(TraceState.values)[position * warp.layout.lanes] = _as_cells(code, row)
             state.array(TraceState.addresses)[0] = code.binary("add", warp.vector(args[-3]), warp.vector(args[-1]))

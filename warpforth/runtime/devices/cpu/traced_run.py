@@ -163,7 +163,7 @@ class _Worker:
             self._turn.notify_all()
             self._turn.wait_for(lambda: self._is_running or self._is_stopping)
             if self._is_stopping:  # nobody will read the window, which the kernel fills until its next poll
-                self._state.entry_count = self._state.row_count = self._state.watched_bytes = 0
+                self._state.entry_count = self._state.row_count = self._state.watched_array = 0
 
     def _guarded(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Wraps a callback so that its exception, which cannot pass through generated code, is raised by `resume`."""
