@@ -1,6 +1,6 @@
 """Helpers for wording messages: quoting a user's text safely, plurals, lists and guesses at a misspelt name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
 from warpforth import limits
@@ -35,6 +35,14 @@ def count(number: int, noun: str) -> str:
 def dimensions(extents: Sequence[int]) -> str:
     """A grid or a block, as "4x2x1"."""
     return "x".join(map(str, extents))
+
+
+def aligned(rows: Sequence[Sequence[str]], alignments: str) -> Iterator[str]:
+    """Yields the lines of a table. `alignments` has a `<` or a `>` for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        yield "  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip()
 
 
 def one_of(choices: Sequence[str]) -> str:

@@ -12,12 +12,12 @@ from typing import NoReturn
 
 import click
 
+from warpforth.diagnostics.colours import paint as paint  # click drops the colour where the output is no terminal
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity, worth_showing
 from warpforth.errors import CompileError, KernelFault, WarpForthError
-from warpforth.text import clipped, printable
+from warpforth.text import aligned, clipped, printable
 
 CONTEXT_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-_COLOURS = {"error": "red", "warning": "yellow", "hint": "cyan", "margin": "blue", "good": "green"}
 _JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message")
 
 
@@ -29,11 +29,6 @@ class Status(IntEnum):
     USAGE_ERROR = 2  # a wrong call, or a machine that lacks something
     INTERRUPTED = 130
     PIPE_CLOSED = 141
-
-
-def paint(text: str, role: str) -> str:
-    """Colours text for its role, such as "error". click drops the colour where the output is not a terminal."""
-    return text if os.environ.get("NO_COLOR") else click.style(text, fg=_COLOURS.get(role), bold=True)
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], *, err: bool = True) -> None:
@@ -100,7 +95,5 @@ def run_and_exit(command: click.Command, name: str) -> NoReturn:
 
 def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
     """Prints rows in aligned columns. `alignments` has a `<` or a `>` for each column."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = zip(row, alignments, widths, strict=True)
-        click.echo("  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip())
+    for line in aligned(rows, alignments):
+        click.echo(line)

@@ -11,6 +11,7 @@ from warpforth.cli import files
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.includes import Search
 from warpforth.limits import Dim3
+from warpforth.runtime.compile.defines import from_assignments
 from warpforth.runtime.launch.geometry import to_dim3
 from warpforth.text import quoted
 
@@ -65,15 +66,10 @@ def _parse_extents(context: click.Context, option: click.Parameter, text: str | 
 
 
 def _parse_defines(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    defines: dict[str, str] = {}
-    for text in map(as_source_text, texts):
-        name, equals, value = text.partition("=")
-        if not equals or not name.strip():
-            raise click.BadParameter(f"{text!r} is not NAME=VALUE")
-        if name.strip().casefold() in map(str.casefold, defines):
-            raise click.BadParameter(f"{name.strip()!r} is given twice")
-        defines[name.strip()] = value
-    return defines
+    try:
+        return from_assignments(map(as_source_text, texts))
+    except ArgumentError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _kernel_option(help: str) -> Callable[[_Command], _Command]:

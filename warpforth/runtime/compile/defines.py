@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 
 from warpforth import dtypes, limits
@@ -25,6 +25,19 @@ def as_text(defines: object) -> dict[str, str]:
         if spellings.setdefault(name.casefold(), name) != name:
             raise ArgumentError(f"{quoted(name)} is defined twice: names ignore case")
     return {name: _value_as_text(name, value) for name, value in defines.items()}
+
+
+def from_assignments(texts: Iterable[str]) -> dict[str, str]:
+    """Reads the `NAME=VALUE` of each `-D` option."""
+    defines: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise ArgumentError(f"{text!r} is not NAME=VALUE")
+        if name.strip().casefold() in map(str.casefold, defines):
+            raise ArgumentError(f"{name.strip()!r} is given twice")
+        defines[name.strip()] = value
+    return defines
 
 
 def _value_as_text(name: str, value: object) -> str:
