@@ -8,6 +8,7 @@ Importing this loads neither LLVM nor NumPy. Each comes with the first call that
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from warpforth.api import autotune, check, compile, load, load_all
@@ -83,3 +84,17 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__, "ops"})
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Adds the `%%warpforth` magic. `%load_ext warpforth` calls this."""
+    from warpforth.interactive.notebook import magic
+
+    magic.load(shell)
+
+
+# In a notebook, results display well with or without the extension.
+if sys.modules.get("IPython") and (_shell := sys.modules["IPython"].get_ipython()):
+    from warpforth.interactive.notebook.formatters import register as _register_displays
+
+    _register_displays(_shell)

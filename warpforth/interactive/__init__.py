@@ -1,0 +1,1 @@
+"""WarpForth at a prompt: the REPL, and the magic and displays of notebooks."""

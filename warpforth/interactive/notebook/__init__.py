@@ -1,0 +1,1 @@
+"""WarpForth in IPython and Jupyter: the `%%warpforth` magic, and how results are displayed."""
