@@ -11,7 +11,7 @@ from tests.interactive.shells import ipython, uncoloured  # noqa: F401
 
 HEADER = "\\! param X i64[4]\n\\! block 4\n"
 TWO = f"\\! kernel add-one\n{HEADER}1 X TID-X []+ +!\n\\! kernel seven\n{HEADER}7 TID-X X[]!\n"
-WARNS = f"%%warpforth k\n{HEADER}: DUP 1 ;  DUP 0 X[]!\n"
+WARNS = f"%%warpforth k\n{HEADER}TID-X 0= IF BARRIER THEN\n"
 
 
 class Outcome(NamedTuple):
@@ -162,9 +162,8 @@ def test_a_warning_shows_once_for_each_run_and_follows_the_filters(cell, names):
         warnings.simplefilter("default")
         for _ in range(2):
             error, out, err = cell(WARNS)
-            assert (error, out, err.count("warning["), err.count("<cell k>:4:3")) == (None, "", 1, 1)
+            assert (error, out, err.count("warning["), err.count("<cell k>:4:13")) == (None, "", 1, 1)
         warnings.simplefilter("error", wf.KernelWarning)
-        result_of(names["k"])
         error, out, _ = cell(WARNS)
         assert (type(error), out.startswith("warning["), "k" in names) == (wf.KernelWarning, True, False)
         warnings.simplefilter("ignore", wf.KernelWarning)

@@ -72,7 +72,7 @@ class CellMagic:
             report = [_report(error)]
             if unbound:
                 report.append(f"\n{_note(f'until this cell compiles, there is no {listed(unbound)}')}")
-            setattr(error, _TRACEBACK_METHOD, lambda: report)
+            setattr(error, _TRACEBACK_METHOD, report.copy)
             raise
         finally:
             for name, library in earlier.items():
@@ -122,7 +122,7 @@ class CellMagic:
 
 def _kernels_in(value: object) -> list[Kernel]:
     """The kernels of a value that the magic could have bound, or none for any other value."""
-    values = value.values() if type(value) is dict else [value]
+    values: Iterable[Any] = value.values() if type(value) is dict else [value]
     return list(values) if all(issubclass(type(each), Kernel) for each in values) else []
 
 

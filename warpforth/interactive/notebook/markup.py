@@ -98,7 +98,7 @@ def report(diagnostic: Diagnostic) -> str:
 
 def highlighted(source: str) -> str:
     """Colours Forth by its tokens alone, so that nothing is checked and no file is read. No element spans lines."""
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end, style in _styles(tokens_within(detached_span(source))):
         pieces += span(source[done:start]), "\n".join(span(line, style) for line in source[start:end].split("\n"))
         done = end
