@@ -130,6 +130,11 @@ class State(BlockClock):
     conflict_columns = Integer()  # a power of two
     # void (the access's stamp, the earlier one's, the `ArrayState`, the offset), called while the pair's count is 0
     on_conflict = Pointer()
+    # Some bytes of one array. Each request that reaches them is reported before it is checked.
+    watched_array = Pointer()  # its `ArrayState`
+    watched_offset = Integer()
+    watched_bytes = Integer()
+    on_watched = Pointer()  # void (the site, the first thread, the mask of the lanes that reach them)
 
 
 class Counters(Table):

@@ -56,6 +56,7 @@ def _access_rows(
     site = TableRef.in_array(code, state[State.sites], SiteState, number)
     last_distances = site.array(SiteState.last_row_distances)
     differences = code.binary("or", _needs_checking(code, site), code.binary("xor", mask, site[SiteState.last_mask]))
+    differences = code.binary("or", differences, state[State.watched_bytes])
     for position, first in enumerate(firsts[1:]):
         distance = code.binary("sub", first, firsts[0])
         differences = code.binary("or", differences, code.binary("xor", distance, last_distances[position]))
@@ -82,6 +83,10 @@ def _access_lanes(
     offsets, bases, origin = ArrayRef(code, places[0]), ArrayRef(code, places[1]), places[2]
     site = TableRef.in_array(code, state[State.sites], SiteState, number)
     _count(code, site, mask, offsets, bases, origin)
+    with code.when(state.is_set(State.watched_bytes), expected=False):
+        hits = code.binary("and", mask, _watched_lanes(code, state, site, offsets, bases))
+        with code.when(code.compare("ne", hits, 0)):
+            code.do(f"call void {state[State.on_watched].name}({number}, {first_thread}, {hits})")
     with code.leaving_if(code.compare("eq", _needs_checking(code, site), 0)):
         code.do("ret void")
     # An atomic that orders accesses has a time of its own, which tells those before it from those after.
@@ -107,6 +112,25 @@ def _access_lanes(
     code.continue_at(done)
     with code.when(orders, expected=False):
         clock.tick(code, state)
+
+
+def _watched_lanes(code: Code, state: TableRef, site: TableRef, offsets: ArrayRef, bases: ArrayRef) -> Operand:
+    """A mask of the lanes whose accesses overlap the watched bytes."""
+    array, own_bases = TableRef(code, state[State.watched_array]), code.variable(_VECTOR)
+    with code.when(is_null(code, bases.address)):
+        is_its_array = code.compare("eq", site[SiteState.array], array.address)
+        code.set(own_bases, code.splat(code.select(is_its_array, array[ArrayState.base], constant(I64, -1)), WARP))
+    with code.when(is_not_null(code, bases.address)):
+        code.set(own_bases, bases.load(0, _VECTOR))
+    is_in_array = code.compare("eq", code.get(own_bases), code.splat(array[ArrayState.base], WARP))
+    reach = code.binary("sub", site[SiteState.width], 1)  # so that one unsigned comparison finds an overlap
+    lowest, span = (
+        code.binary("sub", state[State.watched_offset], reach),
+        code.binary("add", state[State.watched_bytes], reach),
+    )
+    distances = code.binary("sub", offsets.load(0, _VECTOR), code.splat(lowest, WARP))
+    hits = code.binary("and", is_in_array, code.compare("ult", distances, code.splat(span, WARP)))
+    return code.cast("zext", code.value(I32, f"bitcast {hits} to i32"), I64)
 
 
 def _needs_checking(code: Code, site: TableRef) -> Operand:

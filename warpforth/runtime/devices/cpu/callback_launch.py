@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from warpforth import cancellation
 from warpforth.backends.cpu.abi.kernel import BLOCK_FAULTED, Report
 from warpforth.backends.cpu.abi.places import Event, Print
 from warpforth.runtime.devices.cpu import thread_pool
@@ -15,6 +17,7 @@ from warpforth.runtime.devices.cpu.printer import Printer
 from warpforth.runtime.devices.cpu.thread_pool import Failure, ThreadPool, WorkerFault
 
 HostCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * 5)
+_SECONDS_BETWEEN_POLLS = 0.01
 
 
 class Sanitizer(Protocol):
@@ -25,6 +28,31 @@ class Sanitizer(Protocol):
 
     def on_event(self, event: Event, warp: CallingWarp) -> None: ...
     def on_fault(self, fault: WorkerFault) -> None: ...
+
+
+class _Canceller:
+    """Stops a pool's launch when the caller's work is cancelled. The caller itself waits in generated code."""
+
+    def __init__(self) -> None:
+        self._has_ended = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def watch(self, pool: ThreadPool) -> None:
+        if (is_cancelled := cancellation.signal.get()) is None:
+            return
+
+        def poll() -> None:
+            while not self._has_ended.wait(_SECONDS_BETWEEN_POLLS):
+                if is_cancelled.is_set():
+                    pool.stop()
+
+        self._thread = threading.Thread(target=poll, name="warpforth-canceller", daemon=True)
+        self._thread.start()
+
+    def end(self) -> None:
+        if self._thread:
+            self._has_ended.set()
+            self._thread.join()
 
 
 class CallbackLaunch:
@@ -51,7 +79,10 @@ class CallbackLaunch:
     def run(
         self, workers: int, timeout: float | None, sanitizer: Sanitizer | None = None
     ) -> tuple[float, Failure | None]:
-        """Runs the launch and writes out what it printed. Returns the seconds that it took and the failure, if any."""
+        """Runs the launch and writes out what it printed. Returns the seconds that it took and the failure, if any.
+
+        It raises `CancelledError` soon after the caller's work is cancelled.
+        """
         program, grid, block, arguments, seed = self._launch
         callback = HostCallback(self.guarded(functools.partial(self._on_host_call, sanitizer)))
         header = launch_header(program, grid, block, workers, seed)
@@ -59,15 +90,20 @@ class CallbackLaunch:
         header.host_callback = address_of(callback)
         header.sanitizer = sanitizer.state_address if sanitizer else 0
 
+        canceller = _Canceller()
+
         def prepare(pool: ThreadPool) -> None:
             self._pool, self._scratch = pool, pool.workers[1].scratch
+            canceller.watch(pool)
 
         try:
-            outcome = thread_pool.run(bytes(header) + arguments, workers + 1, scratch_size, timeout, prepare)
+            launch = bytes(header) + arguments
+            outcome = thread_pool.run(launch, workers + 1, scratch_size, timeout, prepare, release=canceller.end)
         finally:
             self._printer.flush()
         if self._error:
             raise self._error
+        cancellation.checkpoint()
         return outcome
 
     def _on_host_call(

@@ -55,6 +55,12 @@ class Launch(NamedTuple):
         indices = layouts.indices_at(shape, self.strides_of(array), position - self.origin_of(array))
         return None if indices is None else sum(map(operator.mul, indices, layouts.row_major(shape)))
 
+    def position_of(self, array: Array, element: int) -> int:
+        """The position in an array's memory of the element with a row-major number."""
+        shape = self.shape_of(array)
+        indices = (element // stride % extent for stride, extent in zip(layouts.row_major(shape), shape, strict=True))
+        return self.origin_of(array) + sum(map(operator.mul, indices, self.strides_of(array)))
+
     def length_of(self, array: Array) -> int:
         """How many elements the kernel may reach, of a param or of one of its own arrays."""
         offset = self.program.arguments.lengths.get(array)

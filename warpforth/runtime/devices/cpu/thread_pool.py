@@ -94,11 +94,13 @@ def run(
     timeout: float | None,
     prepare: Callable[[ThreadPool], None] | None = None,
     times: int = 1,
+    release: Callable[[], None] | None = None,
 ) -> tuple[float, Failure | None]:
     """Runs launches in order, as many `times` or until one traps, and returns their seconds and the failure, if any.
 
-    `workers` counts the caller, even if that runs no block. `prepare` is given the pool just before the first launch.
-    A caller that finds no pool idle gets a new one, so no launch ever queues behind another thread's.
+    `workers` counts the caller, even if that runs no block. `prepare` is given the pool just before the first launch,
+    and `release` is called before another caller can have it. A caller that finds no pool idle gets a new one, so no
+    launch ever queues behind another thread's.
     """
     # Every launch passes through here, so the usual case calls no Python function.
     try:
@@ -118,6 +120,8 @@ def run(
         pool.take_faults()  # Ctrl-C leaves each worker's report of being stopped
         raise
     finally:
+        if release:
+            release()
         if pool.scratch_size > _MAX_IDLE_SCRATCH:
             pool.free_scratch()
         _idle_pools.append(pool)

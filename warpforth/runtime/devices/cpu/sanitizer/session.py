@@ -38,19 +38,27 @@ class Session:
 
     def run(self, timeout: float | None) -> tuple[float, list[Finding]]:
         """Returns the seconds that it took, and the findings."""
-        launch, state = CallbackLaunch(self._launch, prints=not self._is_extra), self.tables.state
-        callbacks = (
-            _ConflictCallback(launch.guarded(self._on_conflict)),
-            _NodesCallback(launch.guarded(self.tables.add_nodes)),
-        )
-        state.on_conflict, state.on_no_nodes = map(address_of, callbacks)
+        launch = CallbackLaunch(self._launch, prints=not self._is_extra)
+        callbacks = self.callbacks(launch)
         seconds, failure = launch.run(1, timeout, self)
+        del callbacks  # which had to outlast the run
         for fault in failure.faults if failure else ():
             if not (self._is_extra and self._launch.program.code.traps[fault.report.trap - 1].cause is Cause.STOPPED):
                 self.on_fault(fault)
         conflicts = [(conflict, int(self.tables.conflicts[pair])) for pair, conflict in self._conflicts.items()]
         faults = [(first_fault([fault], self._launch, timeout), blocks) for fault, blocks in self._faults.values()]
         return seconds, findings_of(conflicts, faults, self._launch)
+
+    def callbacks(self, launch: CallbackLaunch) -> list[object]:
+        """Makes the functions that the native code calls, and gives it their addresses."""
+        on_conflict = _ConflictCallback(launch.guarded(self._on_conflict))
+        on_no_nodes = _NodesCallback(launch.guarded(self.tables.add_nodes))
+        self.tables.state.on_conflict, self.tables.state.on_no_nodes = address_of(on_conflict), address_of(on_no_nodes)
+        return [on_conflict, on_no_nodes]
+
+    def record(self, pair: tuple[int, int], conflict: Conflict) -> None:
+        """Keeps the first conflict of a pair of sites. The native code only counts the rest."""
+        self.tables.conflicts[pair], self._conflicts[pair] = 1, conflict
 
     def on_fault(self, fault: WorkerFault) -> None:
         first, blocks = self._faults.get(fault.report.trap, (fault, 0))
@@ -85,10 +93,9 @@ class Session:
         if not earlier and array.dtype.is_record and not field:  # padding need never be written
             return
         pair = (_site_number(stamp), _site_number(earlier_stamp) % counts.shape[1])
-        counts[pair] = 1
         element = self._launch.element_at(array, offset // array.dtype.size) or 0
         unreleased = self._unreleased_flag(earlier_stamp, access.thread) if earlier else None
-        self._conflicts[pair] = Conflict(access, earlier, array, element, field, is_pending_copy, unreleased)
+        self.record(pair, Conflict(access, earlier, array, element, field, is_pending_copy, unreleased))
 
     def _end_of_copy(self, copy: ThreadAccess, start: int) -> int | None:
         """When a copy was waited for, or None if it has not been. One whose block is forgotten ended as it began."""
