@@ -1,0 +1,100 @@
+"""Prints what `warpforth trace` finds, as it finds it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+
+import click
+
+from warpforth.cli import console
+from warpforth.debugger.lines import FinishedLine, Line
+from warpforth.debugger.steps import Kind, Place, Value
+from warpforth.debugger.traced_kernel import TracedKernel
+from warpforth.debugger.writers import Store
+from warpforth.diagnostics.source import Source
+from warpforth.harness.elements import json_value
+from warpforth.text import printable
+
+_WIDEST_CODE = 72  # the state of a longer line goes below it
+_DEEPEST_INDENT = 6  # in calls
+
+
+def describe_thread(kernel: TracedKernel, number: int) -> str:
+    block, thread = kernel.position_of(number)
+    return f"thread {number} (block {block}, thread {thread})"
+
+
+class LinePrinter:
+    """Prints each line of source with the state after it. The columns are as wide as the lines that may come."""
+
+    def __init__(self, own_file: str, sources: Mapping[str, Source], depths: Mapping[Line, int]) -> None:
+        """`depths` has each of those lines, with the most calls that lead to it."""
+        self._code = {line: printable(sources[line.file].line(line.number).expandtabs(4)).rstrip() for line in depths}
+        self._places = {
+            line: f"{'' if line.file == own_file else f'{printable(PurePath(line.file).name)}:'}{line.number}"
+            for line in depths
+        }
+        widths = (len(_indented(self._code[line], depth)) for line, depth in depths.items())
+        self._code_width = max((width for width in widths if width <= _WIDEST_CODE), default=0)
+        self._place_width = max(map(len, self._places.values()), default=0)
+
+    def print(self, finished: FinishedLine) -> None:
+        code = _indented(self._code[finished.line], finished.depth)
+        shown = f"{self._margin(self._places[finished.line])} {code:{self._code_width}}"
+        if len(code) > self._code_width:
+            shown += f"\n{self._margin('')} {'':{self._code_width}}"
+        stack = " ".join(["(", *(printable(value.text) for value in finished.stack), ")"])
+        named = [printable(f"{name}={value.text}") for name, value in finished.locals.items()]
+        listed = f"  {console.paint(' '.join(['{', *named, '}']), 'hint')}" if named else ""
+        click.echo(f"{shown}  {console.paint(stack, 'good')}{listed}")
+
+    def _margin(self, place: str) -> str:
+        return console.paint(f"{place:>{self._place_width}} |", "margin")
+
+
+def _indented(code: str, depth: int) -> str:
+    return "  " * min(depth, _DEEPEST_INDENT) + code
+
+
+def print_store(kernel: TracedKernel, store: Store) -> None:
+    verb = "atomically leaves" if store.is_atomic else "stores"
+    value = console.paint(printable(store.text), "good")
+    lines = [f"{describe_thread(kernel, store.thread)} {verb} {value} in {printable(store.element.name)}"]
+    for position, place in enumerate(store.places):
+        where = printable(f"{place.file}:{place.line}:{place.column}")
+        lines.append(f"  {'in' if position else 'by'} {printable(place.word)} at {console.paint(where, 'margin')}")
+    click.echo("\n".join(lines))
+
+
+def line_json(finished: FinishedLine) -> dict[str, object]:
+    return {
+        "file": finished.line.file,
+        "line": finished.line.number,
+        "stack": list(map(_value_json, finished.stack)),
+        "locals": {name: _value_json(value) for name, value in finished.locals.items()},
+    }
+
+
+def store_json(store: Store) -> dict[str, object]:
+    own, *calls = map(_place_json, store.places)
+    return {"thread": store.thread, **own, "calls": calls, "value": store.value}
+
+
+def _place_json(place: Place) -> dict[str, object]:
+    return {"file": place.file, "line": place.line, "column": place.column, "word": place.word}
+
+
+def _value_json(value: Value) -> int | float | str:
+    return value.text if value.number is None or value.kind is Kind.ADDRESS else json_value(value.number)
+
+
+def print_json_list(items: Iterable[object]) -> bool:
+    """Prints an item on each line, as it comes, and returns whether there were any. An error still closes the list."""
+    separator = "["
+    try:
+        for item in items:
+            click.echo(f"{separator}\n  {json.dumps(item)}", nl=False)
+            separator = ","
+    finally:
+        click.echo("[]" if separator == "[" else "\n]")
+    return separator != "["

@@ -1,0 +1,90 @@
+"""Reads a thread's steps as lines: its state each time that it finishes one.
+
+A line is finished when its word or kernel ends, or goes on to another line. So the lines of a word that it calls finish
+first, and a loop that opens and closes within it does not repeat it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from warpforth import cancellation
+from warpforth.debugger.steps import Point, Value
+from warpforth.debugger.trace import Trace
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+
+
+class FinishedLine(NamedTuple):
+    """A thread's state just after a line."""
+
+    line: Line
+    depth: int  # how many calls lead to it
+    stack: Sequence[Value]  # the deepest first, with the callers' values
+    locals: Mapping[str, Value]  # of the line's own word
+
+
+def line_of(point: Point) -> Line:
+    return Line(point.place.file, point.place.line)
+
+
+def finished_lines(points: Sequence[Point], trace: Trace, only: Line | None = None) -> Iterator[FinishedLine]:
+    """Each line that a thread finishes, in order, or `only` that one. `points` are its kernel's."""
+    for number, finished in _Boundaries(points, only).in_trace(trace):
+        cancellation.checkpoint()
+        after = trace.step(number + 1)
+        assert after
+        for point in finished:
+            # A word that has returned has no locals in the next step.
+            step = after if point.depth <= after.point.depth else trace.step(number)
+            assert step
+            yield FinishedLine(line_of(point), point.depth, after.stack, step.calls[-1 - point.depth].locals)
+
+
+class _Boundaries:
+    """Finds the pairs of steps between which a line finishes. Most pairs are ruled out in bulk, by tables of points."""
+
+    def __init__(self, points: Sequence[Point], only: Line | None) -> None:
+        self._points, self._only = points, only
+        by_line: dict[tuple[Point | None, Line, bool], list[Point]] = {}  # a line of a word counts once for each call
+        for point in points:
+            by_line.setdefault((point.caller, line_of(point), point.is_end), []).append(point)
+        self._lines = np.zeros(len(points), np.int64)
+        self._restarts = np.zeros(len(points), bool)  # whether a loop that comes back here runs the line anew
+        for number, words in enumerate(by_line.values()):
+            self._lines[[each.number for each in words]] = number
+            first = min(words, key=lambda each: each.place.column)
+            self._restarts[first.number] = first.place.word.upper() != "BEGIN"
+        self._depths = np.array([point.depth for point in points])
+        self._matters = np.array([only is None or only in map(line_of, _with_callers(point)) for point in points])
+        self._wanted = frozenset(np.flatnonzero(self._matters).tolist())
+
+    def in_trace(self, trace: Trace) -> Iterator[tuple[int, list[Point]]]:
+        """Each step after which lines finish, with a point of each of those, the innermost first."""
+        start = trace.find(self._wanted, 0)
+        while start is not None:
+            numbers = trace.point_numbers(start)
+            if len(numbers) == 1:  # the step after it is in the next window, if there is one
+                numbers = np.concatenate([numbers, trace.point_numbers(start + 1)[:1]])
+            before, after = numbers[:-1], numbers[1:]
+            leaves = (self._lines[before] != self._lines[after]) | self._restarts[after]
+            for index in np.flatnonzero(leaves & self._matters[before] & (self._depths[after] <= self._depths[before])):
+                if finished := self._finished(self._points[before[index]], self._points[after[index]]):
+                    yield start + int(index), finished
+            start = trace.find(self._wanted, start + max(len(before), 1))
+
+    def _finished(self, before: Point, after: Point) -> list[Point]:
+        running = [each for each in _with_callers(before) if each.depth >= after.depth]
+        if self._lines[running[-1].number] == self._lines[after.number] and not self._restarts[after.number]:
+            running.pop()
+        return [each for each in running if self._only in (None, line_of(each))]
+
+
+def _with_callers(point: Point | None) -> Iterator[Point]:
+    while point:
+        yield point
+        point = point.caller
