@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 def first_fault(kernel: TracedKernel) -> Problem | None:
     """Runs the whole launch, and places the fault that ends it, if one does."""
     fault = kernel.finish().fault
-    return fault and _of_fault(kernel, fault)
+    return _of_fault(kernel, fault) if fault else None
 
 
 def sanitizer_findings(workload: Workload, options: LaunchOptions) -> list[Finding]:

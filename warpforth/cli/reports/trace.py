@@ -15,7 +15,7 @@ from warpforth.diagnostics.source import Source
 from warpforth.harness.elements import json_value
 from warpforth.text import printable
 
-_WIDEST_CODE = 72  # the state of a longer line goes below it
+_WIDEST_CODE = 80  # the state of a longer line goes below it
 _DEEPEST_INDENT = 6  # in calls
 
 
