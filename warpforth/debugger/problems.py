@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 def first_fault(kernel: TracedKernel) -> Problem | None:
     """Runs the whole launch, and places the fault that ends it, if one does."""
     fault = kernel.finish().fault
-    return _of_fault(kernel, fault) if fault else None
+    return place_fault(kernel, fault) if fault else None
 
 
 def sanitizer_findings(workload: Workload, options: LaunchOptions) -> list[Finding]:
@@ -52,7 +52,7 @@ def locate(workload: Workload, options: LaunchOptions, finding: Finding) -> Prob
     """Places one of the `sanitizer_findings`, in a launch that has the schedule that found it."""
     kernel = TracedKernel(workload, dataclasses.replace(options, sanitize=True, schedule_seed=finding.schedule_seed))
     if finding.code not in _OF_ACCESSES:
-        return _of_fault(kernel, finding)
+        return place_fault(kernel, finding)
     assert finding.array and finding.index is not None
     shape = kernel.arrays[finding.array].shape
     element = find_element(kernel.arrays, element_name(finding.array, shape, finding.index, finding.field))
@@ -76,7 +76,8 @@ def _ordinals(kernel: TracedKernel, finding: Finding, element: Element) -> list[
     return ordinals_of(finding, element.bytes, launch, views)
 
 
-def _of_fault(kernel: TracedKernel, fault: KernelFault | Finding) -> Problem:
+def place_fault(kernel: TracedKernel, fault: KernelFault | Finding) -> Problem:
+    """Places a fault that a run of this kernel has had."""
     assert fault.diagnostic and fault.block and fault.thread
     with kernel.trace(kernel.thread_at(fault.block, fault.thread)) as trace:
         if fault.code in _OF_ENDLESS_LOOPS:
