@@ -1,6 +1,7 @@
 """Moving through a trace: windows, searches, memory, endings, watched elements, and runs that never end."""
 
 import gc
+import itertools
 import threading
 
 import numpy as np
@@ -53,7 +54,7 @@ def summing_loop():
 def test_steps_are_the_same_in_any_order_and_going_forward_needs_one_run(runs):
     kernel = summing_loop()
     with kernel.trace(37) as trace:
-        steps = list(iter(lambda numbers=iter(range(10**6)): trace.step(next(numbers)), None))
+        steps = list(itertools.takewhile(bool, map(trace.step, itertools.count())))
         assert len(runs) == 1
         sums = [step.stack[0].number for step in steps if step.point.place.word == "LOOP"]
         assert sums == np.cumsum(np.arange(200)).tolist()

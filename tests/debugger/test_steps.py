@@ -54,6 +54,11 @@ def test_a_step_has_every_frames_locals_and_indices_and_the_variables():
     assert numbers(steps_at(kernel, 5, "ABS")[0].variables) == {"SUM": 26, "BASE": 6}
 
 
+def test_a_local_ends_with_its_arm_even_if_the_other_arm_exits():
+    kernel = traced(ONE_WARP, ": f { a } a 2 < IF 5 EXIT ELSE 6 { b } b THEN a + ;  TID-X f DROP")
+    assert [numbers(steps_at(kernel, 2, word)[0].locals) for word in ("THEN", "+")] == [{"a": 2, "b": 6}, {"a": 2}]
+
+
 def test_lanes_are_those_that_run_the_word_together():
     kernel = traced(ONE_WARP, "0  TID-X 0 ?DO I + LOOP  TID-X 3 MOD 0= IF 10 * NEGATE THEN  ABS DROP")
     with kernel.trace(6) as trace:

@@ -5,6 +5,8 @@ import pytest
 
 from tests.debugger.tracing import stacks_at, steps_at, traced, workload_of
 from tests.support import ROOT
+from warpforth import lowering
+from warpforth.backends.cpu.analysis import flattening
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.frontend.program.checker import analyse
 from warpforth.harness.workload import LaunchOptions
@@ -33,6 +35,8 @@ TICKETS = "1 0 NEXT[] ATOMIC+ DUP GLOBAL-ID Y[]!  NEGATE DROP"
 ORDERED = {
     "tickets": f"8 0 UNROLL DO  1 1 NEXT[] ATOMIC+ DROP  LOOP  {TICKETS}",
     "lock": f"BEGIN 0 1 1 NEXT[] ATOMIC-CAS 0= UNTIL  {TICKETS}  0 1 NEXT[] ATOMIC!",
+    "lock and barrier": "BEGIN 0 1 1 NEXT[] ATOMIC-CAS 0= UNTIL  1 0 NEXT[] ATOMIC+  0 1 NEXT[] ATOMIC!  BARRIER "
+    "DUP GLOBAL-ID Y[]!  NEGATE DROP",
     "unused atomic": f"BEGIN  1 1 NEXT[] ATOMIC+ DROP  1 NEXT[]@ 50 > UNTIL  {TICKETS}",
 }
 
@@ -84,4 +88,28 @@ def test_a_large_kernel_keeps_its_narrow_warps():
     workload.launch(LaunchOptions(device="cpu"))
     with kernel.trace(42) as trace:
         assert trace.warp == range(40, 44)
+    assert steps_at(kernel, 42, "X[]!")[0].stack[0].number == workload.args["X"][42]
+
+
+@pytest.mark.sweep
+def test_the_sanitizers_order_is_kept():
+    workload = workload_of("param NEXT i64[2] | param Y i64[256] | grid 4 | block 64", ORDERED["lock"])
+    options = LaunchOptions(schedule_seed=7, sanitize=True)
+    kernel = TracedKernel(workload, options)
+    workload.launch(options)
+    assert stacks_at(kernel, 100, "NEGATE") == [str(workload.args["Y"][100])]
+    assert np.array_equal(kernel.finish().arrays["Y"], workload.args["Y"])
+
+
+def test_unoptimised_probes_from_the_compile_cache_give_the_same_bits(monkeypatch):
+    monkeypatch.setattr(flattening, "_MAX_PROBES_TO_OPTIMISE", 0)
+    workload = workload_of(
+        "precision f32 | param X f32[64] | grid 2 | block 32",
+        ": f FDUP FEXP F* 0.3 FSIN F+ ;  GLOBAL-ID X[]@  3 0 UNROLL DO f LOOP  GLOBAL-ID X[]!",
+        {"X": np.linspace(-1, 0.5, 64, dtype=np.float32)},
+    )
+    TracedKernel(workload).compile()
+    monkeypatch.delattr(lowering, "lower_with_probes")
+    kernel = TracedKernel(workload)
+    workload.launch(LaunchOptions(device="cpu"))
     assert steps_at(kernel, 42, "X[]!")[0].stack[0].number == workload.args["X"][42]

@@ -62,6 +62,7 @@ def inline_with_probes(analysis: Analysis, probes: ProbeMap) -> list[Node]:
     """As `inline`, for the header's own block. It fills in `probes`."""
     inliner = _ProbingInliner(analysis)
     body = inliner.inline(inliner.main.graph)
+    # Promoting a variable gives its probe an operand, and repeats that probe after each store.
     starts = [Op(opcodes.PROBE, (), opcodes.VOID, probe, site) for probe, site in inliner.variables.values()]
     probes.words, probes.slots = inliner.words, len(inliner.slots)
     probes.variables = [Cell(probe.slots[0], None, array.name) for array, (probe, _) in inliner.variables.items()]
@@ -121,8 +122,6 @@ class _ProbingInliner(Inliner):
         if (array := data_at(new)) and array.size == dtypes.CELL_BYTES and array not in self.variables:
             slot = self.slots[array] = len(self.slots)
             self.variables[array] = Probe(slots=(slot,), variable=array), self.site
-        if old.opcode in opcodes.WRITES and (array := data_at(self.value(old.args[-1]))) and array in self.variables:
-            self.op(opcodes.PROBE, attribute=self.variables[array][0])
         return new
 
     def _are_flags(self, values: Sequence[Value]) -> bool:

@@ -58,6 +58,7 @@ class _Promoter(Rewriter):
         self._carried: dict[Value, Array] = {}  # the variable of each result and param that was added
         self._added: dict[Block | Loop, list[Value]] = {}
         self._loops: dict[int, Loop] = {}  # by the id of each one's body
+        self._probes: dict[Array, Probe] = {}  # in a traced kernel
         self._passed = 0
         self._add_carriers(body)
         for node in walk(body):
@@ -110,6 +111,7 @@ class _Promoter(Rewriter):
 
     def rewrite_op(self, old: Op) -> Value:
         if isinstance(probe := old.attribute, Probe) and probe.variable and probe.variable in self._current:
+            self._probes[probe.variable] = probe
             return self.op(old.opcode, self._current[probe.variable], attribute=probe)
         array = self._variable_of(old) if old.opcode in _PLAIN_ACCESSES else None
         if array is None:
@@ -121,4 +123,6 @@ class _Promoter(Rewriter):
             elif is_float and value.type is not Basic.FLOAT:
                 value = self.op(opcodes.CAST_LIKE, value, 0.0)
             self._current[array] = value
+            if array in self._probes:
+                self.op(opcodes.PROBE, value, attribute=self._probes[array])
         return self._current[array]

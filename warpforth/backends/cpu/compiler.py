@@ -51,9 +51,7 @@ def emit(function: Function, options: Options) -> Emitted:
             with suppress(TooLargeToOptimiseError):  # which the last attempt never raises
                 warp = WarpFunction(module, expanded, options, attempt)
                 break
-    if options.is_traced and warp.waits.splits_warps:  # the scheduler can join the frames of only one function
-        warp = WarpFunction(module := Module(), _expanded(function, options), options, attempt, warp)
-    elif options.is_traced:
+    if options.is_traced:
         warp.add_probed(WarpFunction(module, _expanded(function, options), options, attempt, warp))
     run = (Scheduler if warp.waits.is_scheduled else BlockLoop)(module, expanded, warp)
     return Emitted(module, warp, run, expanded)
@@ -73,7 +71,7 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
     if stack_size > MAX_STACK_BYTES:
         raise TooLargeError(function.site, f"a warp needs more than {MAX_STACK_BYTES:,} bytes of stack")
     access_sites = tuple(warp.probes.sites) if warp.probes else ()
-    tracing = _tracing_layout(warp.probed or warp, function)
+    tracing = _tracing_layout(warp.probed, function)
     places: list[Trap | AccessSite | WatchedAccess] = [
         *warp.traps,
         *access_sites,
@@ -106,8 +104,8 @@ def compile_kernel(function: Function, options: Options) -> CpuCode:
     )
 
 
-def _tracing_layout(warp: WarpFunction, function: Function) -> TracingLayout | None:
-    if warp.tracer is None:
+def _tracing_layout(warp: WarpFunction | None, function: Function) -> TracingLayout | None:
+    if warp is None or warp.tracer is None:
         return None
     return TracingLayout(
         kinds=tuple(warp.tracer.kinds),

@@ -7,7 +7,15 @@ from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.kernel import ENTRY, Control, Report
 from warpforth.backends.cpu.abi.places import Cause, Trap
 from warpforth.backends.cpu.emit import host_calls, polling, stack
-from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, PROBED_WARP_FUNCTION, REPORT, BlockState, Status
+from warpforth.backends.cpu.emit.calling import (
+    CONTROL,
+    LAUNCH,
+    PROBED_WARP_FUNCTION,
+    REPORT,
+    WARP_FUNCTION,
+    BlockState,
+    Status,
+)
 from warpforth.backends.cpu.emit.probes import call_sanitizer
 from warpforth.backends.cpu.emit.tables import TableRef, is_null
 from warpforth.backends.cpu.emit.tracing import is_probed_block
@@ -36,9 +44,9 @@ class Worker:
         code, zero = self.code, constant(I64, 0)
         with code.leaving_if(is_null(code, CONTROL), expected=False):
             args = (LAUNCH, block, SCRATCH, CONTROL, REPORT, zero, zero, constant(I64, stack.MEASURING))
-            deepest = stack.pointer(code) if self.warp.is_inlined else code.call(I64, self.warp.name, *args)
+            deepest = stack.pointer(code) if self.warp.is_inlined else code.call(I64, WARP_FUNCTION, *args)
             if self.warp.probed:
-                deepest = code.intrinsic("umin", deepest, code.call(I64, self.warp.probed.name, *args))
+                deepest = code.intrinsic("umin", deepest, code.call(I64, PROBED_WARP_FUNCTION, *args))
             code.store(deepest, REPORT)
             code.do("ret void")
         stack.define_measure(code.module)
@@ -71,7 +79,7 @@ class Worker:
         code = self.code
         self.tell_sanitizer(sanitizer.BEGIN_WARP)
         args = (LAUNCH, block.address, frame, CONTROL, REPORT, code.cast("ptrtoint", memory, I64), warp, resume)
-        status = self._call_either(block, args) if self.warp.probed else code.call(I64, self.warp.name, *args)
+        status = self._call_either(block, args) if self.warp.probed else code.call(I64, WARP_FUNCTION, *args)
         with code.leaving_if(code.compare("eq", status, Status.TRAPPED), expected=False):
             code.jump(self.failed)
         return status
@@ -81,7 +89,7 @@ class Worker:
         with code.leaving_if(is_probed_block(code, block[BlockState.number]), expected=False):
             code.set(status, code.call(I64, PROBED_WARP_FUNCTION, *args))
             code.jump(done)
-        code.set(status, code.call(I64, self.warp.name, *args))
+        code.set(status, code.call(I64, WARP_FUNCTION, *args))
         code.continue_at(done)
         return code.get(status)
 

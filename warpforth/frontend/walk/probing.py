@@ -113,8 +113,7 @@ class _ProbingWalker(Walker):
         self, target: JumpTarget, token: Token, origin: Token, description: str, *, blame_jumps: bool = False
     ) -> None:
         super().join(target, token, origin, description, blame_jumps=blame_jumps)
-        if target.edges:
-            self._end_scopes(target.first_serial)
+        self._end_scopes(target.first_serial)
 
     def _end_scopes(self, serial: int) -> None:
         """Forgets the locals that were declared inside a structure, which began at this serial."""

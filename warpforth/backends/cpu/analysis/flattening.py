@@ -19,7 +19,7 @@ from warpforth.ir.passes.unroll import Choice, Unrolled, choose_and_unroll, unro
 
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MAX_NODES_UNROLLED = 400
-_MAX_PROBES_TO_OPTIMISE = 200
+_MAX_PROBES_TO_OPTIMISE = 1000  # which adds under a second
 
 
 class Choices(NamedTuple):

@@ -8,11 +8,10 @@ import functools
 
 from warpforth.backends.cpu.emit.calling import ResidentBlock, Task, TaskState
 from warpforth.backends.cpu.emit.tables import TableRef
+from warpforth.backends.cpu.emit.tracing import is_probed_block
 from warpforth.backends.cpu.emit.warp_function import WarpFunction
 from warpforth.backends.cpu.scheduler.slots import Slot
-from warpforth.backends.llvm.text import I1, I64, PTR, VOID, Code, Module, Operand, Type
-
-_BLEND = "blend_frames"
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Module, Operand, Type
 
 
 def is_in_state(code: Code, task: TableRef, state: TaskState) -> Operand:
@@ -52,7 +51,7 @@ def join_any(code: Code, warp: WarpFunction, slot: Slot, done: str) -> None:
         tests = [code.compare("eq", first[field], second[field]) for field in alike]
         with code.leaving_if(code.all_of([*tests, code.compare("ult", first.address, second.address)])):
             lanes = second[Task.active_lanes]
-            code.call(VOID, _blender(code.module, warp), first.address, second.address, lanes)
+            _blend(code, warp, slot, first.address, second.address, lanes)
             first[Task.lanes] = first[Task.active_lanes] = code.binary("or", first[Task.active_lanes], lanes)
             first[Task.state] = TaskState.READY  # it asks again for any that it still lacks
             last = slot.task(slot.block.add(ResidentBlock.tasks, -1))
@@ -61,15 +60,24 @@ def join_any(code: Code, warp: WarpFunction, slot: Slot, done: str) -> None:
             code.jump(done)
 
 
+def _blend(code: Code, warp: WarpFunction, slot: Slot, *args: Operand) -> None:
+    """The frames of a block that runs the function with the probes have another layout."""
+    blender = Operand(PTR, f"@{_blender(code.module, warp)}")
+    if warp.probed:
+        probed = Operand(PTR, f"@{_blender(code.module, warp.probed)}")
+        blender = code.select(is_probed_block(code, slot.block[ResidentBlock.number]), probed, blender)
+    code.do(f"call void {blender.name}({', '.join(map(str, args))})")
+
+
 def _blender(module: Module, warp: WarpFunction) -> str:
     """Defines `void f(target, source, lanes)`, which copies those lanes of each vector in a frame."""
-    if _BLEND not in module.functions:
+    if (name := f"blend_frames_of_{warp.name}") not in module.functions:
         target, source, lanes = Operand(PTR, "%target"), Operand(PTR, "%source"), Operand(I64, "%lanes")
-        code = Code(module, _BLEND, f"internal void @{_BLEND}({target}, {source}, {lanes}) noinline nounwind")
+        code = Code(module, name, f"internal void @{name}({target}, {source}, {lanes}) noinline nounwind")
         mask_type = I1.times(warp.layout.lanes)
         mask = code.value(mask_type, f"bitcast {code.cast('trunc', lanes, Type(f'i{mask_type.lanes}'))} to {mask_type}")
         for offset, type in warp.saved_vectors:
             kept, brought = (code.load(type, code.offset(frame, offset)) for frame in (target, source))
             code.store(code.select(mask, brought, kept), code.offset(target, offset))
         code.do("ret void")
-    return _BLEND
+    return name
