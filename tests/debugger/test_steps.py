@@ -100,6 +100,13 @@ def test_values_are_shown_by_their_kinds():
     assert steps_at(kernel, 1, "done")[0].stack[4].text == "X[1,1]"
 
 
+def test_a_cell_that_is_fetched_from_an_array_of_floats_is_a_float():
+    kernel = traced(
+        f"param X f64[2] | param Y i64[2] | input X 1.5 2.5 | input Y 3 4 | {ONE_WARP}", "X 8 + @  Y @  2DROP"
+    )
+    assert stacks_at(kernel, 0, "2DROP") == ["2.5 3"]
+
+
 def test_a_probe_has_all_the_bits_of_a_value_whose_high_half_nothing_reads():
     kernel = traced(f"param Y u32[32] | {ONE_WARP}", "TID-X DUP * 40 0 DO 3 * 1+ LOOP  TID-X Y[]!")
     expected = 49

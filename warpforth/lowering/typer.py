@@ -159,7 +159,10 @@ class Typer(Rewriter):
         if probe.variable and not old.args:  # it lies in memory
             return Const(0)
         kinds = tuple(map(self._probed_kind, old.args))
-        args = [Const(0) if kind.description else self.value(arg) for arg, kind in zip(old.args, kinds, strict=True)]
+        args = [
+            Const(0) if kind.description else self._as(Basic.FLOAT, arg) if kind.noun == "float" else self.value(arg)
+            for arg, kind in zip(old.args, kinds, strict=True)
+        ]
         return self.op(old.opcode, *args, attribute=probe._replace(kinds=kinds))
 
     def _probed_kind(self, old: Value) -> ProbedKind:
@@ -170,7 +173,8 @@ class Typer(Rewriter):
             arrays = sorted({array.whole for array in type.arrays}, key=lambda array: (array.name, array.library))
             depths = (array.name.removeprefix(array.whole.name).count(".") for array in type.arrays)
             return ProbedKind("address", arrays=tuple(arrays), field_depth=max(depths, default=0))
-        return ProbedKind("float" if type is Basic.FLOAT else "integer")
+        is_loaded_float = self._kinds.of(old) == BITS | FLOAT  # as `@` gives from an array of f64
+        return ProbedKind("float" if type is Basic.FLOAT or is_loaded_float else "integer")
 
     def _offset(self, old: Op) -> Value:
         start, distance = old.args if isinstance(self.value(old.args[0]).type, Pointer) else reversed(old.args)
