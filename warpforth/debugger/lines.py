@@ -13,6 +13,8 @@ from warpforth import cancellation
 from warpforth.debugger.steps import Point, Value
 from warpforth.debugger.trace import Trace
 
+_RETURNS = (";", "EXIT")
+
 
 class Line(NamedTuple):
     file: str
@@ -34,15 +36,16 @@ def line_of(point: Point) -> Line:
 
 def finished_lines(points: Sequence[Point], trace: Trace, only: Line | None = None) -> Iterator[FinishedLine]:
     """Each line that a thread finishes, in order, or `only` that one. `points` are its kernel's."""
-    for number, finished in _Boundaries(points, only).in_trace(trace):
+    for number, before, after, finished in _Boundaries(points, only).in_trace(trace):
         cancellation.checkpoint()
-        after = trace.step(number + 1)
-        assert after
         for point in finished:
-            # A word that has returned has no locals in the next step.
-            step = after if point.depth <= after.point.depth else trace.step(number)
-            assert step
-            yield FinishedLine(line_of(point), point.depth, after.stack, step.calls[-1 - point.depth].locals)
+            # The next step lacks the locals of a word that has returned. Returning leaves the stack as it is.
+            has_returned = point.depth > after.depth
+            step = named = trace.step(number + (not has_returned))
+            if has_returned and before.place.word.upper() not in _RETURNS:  # a hook has no `;`
+                step = trace.step(number + 1)
+            assert step and named
+            yield FinishedLine(line_of(point), point.depth, step.stack, named.calls[-1 - point.depth].locals)
 
 
 class _Boundaries:
@@ -59,12 +62,13 @@ class _Boundaries:
             self._lines[[each.number for each in words]] = number
             first = min(words, key=lambda each: each.place.column)
             self._restarts[first.number] = first.place.word.upper() != "BEGIN"
+        self._known: dict[tuple[Point, Point], list[Point]] = {}  # the results of `_finished`
         self._depths = np.array([point.depth for point in points])
         self._matters = np.array([only is None or only in map(line_of, _with_callers(point)) for point in points])
         self._wanted = frozenset(np.flatnonzero(self._matters).tolist())
 
-    def in_trace(self, trace: Trace) -> Iterator[tuple[int, list[Point]]]:
-        """Each step after which lines finish, with a point of each of those, the innermost first."""
+    def in_trace(self, trace: Trace) -> Iterator[tuple[int, Point, Point, list[Point]]]:
+        """Each step after which lines finish, its point, the next step's, and one of each line, the innermost first."""
         start = trace.find(self._wanted, 0)
         while start is not None:
             numbers = trace.point_numbers(start)
@@ -72,9 +76,13 @@ class _Boundaries:
                 numbers = np.concatenate([numbers, trace.point_numbers(start + 1)[:1]])
             before, after = numbers[:-1], numbers[1:]
             leaves = (self._lines[before] != self._lines[after]) | self._restarts[after]
-            for index in np.flatnonzero(leaves & self._matters[before] & (self._depths[after] <= self._depths[before])):
-                if finished := self._finished(self._points[before[index]], self._points[after[index]]):
-                    yield start + int(index), finished
+            leaves &= self._matters[before] & (self._depths[after] <= self._depths[before])
+            for index in np.flatnonzero(leaves).tolist():
+                pair = self._points[before.item(index)], self._points[after.item(index)]
+                if (finished := self._known.get(pair)) is None:
+                    finished = self._known[pair] = self._finished(*pair)
+                if finished:
+                    yield start + index, *pair, finished
             start = trace.find(self._wanted, start + max(len(before), 1))
 
     def _finished(self, before: Point, after: Point) -> list[Point]:

@@ -50,6 +50,8 @@ class StepReader:
         return Step(thread, number, tuple(stack), tuple(returns), tuple(calls), variables)
 
     def _values(self, cells: Sequence[Cell], read: SlotReader) -> tuple[Value, ...]:
+        if not cells:  # as most are
+            return ()
         values = ((cell, self._value(cell, read)) for cell in cells)
         return tuple(each for cell, each in values if each and not (cell.is_absent_if_zero and _is_zero(each)))
 

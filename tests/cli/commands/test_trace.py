@@ -183,4 +183,4 @@ def test_an_endless_trace_streams_until_its_reader_leaves():
         lines = [process.stdout.readline() for _ in range(4)]
         process.stdout.close()
         assert (lines[-1], process.stderr.read()) == ("4 |   1+  ( 3 )\n", "")
-        assert process.wait(60) in (1, 141)
+        assert process.wait(60) == 141

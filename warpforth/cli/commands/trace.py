@@ -68,8 +68,11 @@ def trace(
     workload = Workload.prepare(analysis, list(map(SetOption, sets)), fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
     traced = TracedKernel(workload, LaunchOptions(grid=grid, block=block, schedule_seed=schedule_seed))
-    if writer is not None:
-        tracing.show_stores(traced, options.as_source_text(writer), thread, timeout=timeout, as_json=as_json)
-    elif thread is not None:
-        tracing.show_lines(traced, thread, line, timeout=timeout, as_json=as_json)
+    try:
+        if writer is not None:
+            tracing.show_stores(traced, options.as_source_text(writer), thread, timeout=timeout, as_json=as_json)
+        elif thread is not None:
+            tracing.show_lines(traced, thread, line, timeout=timeout, as_json=as_json)
+    except BrokenPipeError:  # as after `| head`, to which click would give a fault's status
+        return Status.PIPE_CLOSED
     return Status.OK

@@ -43,13 +43,18 @@ class LinePrinter:
         shown = f"{self._margin(self._places[finished.line])} {code:{self._code_width}}"
         if len(code) > self._code_width:
             shown += f"\n{self._margin('')} {'':{self._code_width}}"
-        stack = " ".join(["(", *(printable(value.text) for value in finished.stack), ")"])
-        named = [printable(f"{name}={value.text}") for name, value in finished.locals.items()]
+        stack = " ".join(["(", *map(_value_text, finished.stack), ")"])
+        named = [f"{printable(name)}={_value_text(value)}" for name, value in finished.locals.items()]
         listed = f"  {console.paint(' '.join(['{', *named, '}']), 'hint')}" if named else ""
         click.echo(f"{shown}  {console.paint(stack, 'good')}{listed}")
 
     def _margin(self, place: str) -> str:
         return console.paint(f"{place:>{self._place_width}} |", "margin")
+
+
+def _value_text(value: Value) -> str:
+    """A description, such as `a sum of f32[64,64]`, is bracketed to show that it is one value."""
+    return printable(f"<{value.text}>" if " " in value.text else value.text)
 
 
 def _indented(code: str, depth: int) -> str:
