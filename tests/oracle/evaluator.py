@@ -37,9 +37,14 @@ class Loop:
         return 0 <= past_limit + step < 2**64
 
 
-def evaluate(source: str, args: Arguments, grid: Shape, block: Shape, *, max_steps: int = 5_000_000) -> None:
-    """Run a launch, writing the arrays in `args` in place. Raises `Fault` if the result is undefined."""
-    header, constants, code = read(source)
+def evaluate(
+    source: str, args: Arguments, grid: Shape, block: Shape, *, max_steps: int = 5_000_000, keeps_lines: bool = False
+) -> list[Thread]:
+    """Run a launch, writing the arrays in `args` in place. Raises `Fault` if the result is undefined.
+
+    With `keeps_lines`, it returns the threads, and each has its state after every line that it finished.
+    """
+    header, constants, code = read(source, marks_lines=keeps_lines)
     given = {name.upper(): value for name, value in args.items()}
     budget = Budget(max_steps)
     names = header_values(header, constants, given, budget)
@@ -48,7 +53,7 @@ def evaluate(source: str, args: Arguments, grid: Shape, block: Shape, *, max_ste
         wanted = [each for each in header.declarations if each.storage == storage and each.dimensions]
         return [allocate(declared, names, given) for declared in wanted]
 
-    global_arrays = arrays("PARAM")
+    global_arrays, kept = arrays("PARAM"), []
     for block_number, bid in enumerate(indices(grid)):
         shared_arrays, runs = arrays("SHARED"), []
         for number, tid in enumerate(indices(block)):
@@ -56,7 +61,10 @@ def evaluate(source: str, args: Arguments, grid: Shape, block: Shape, *, max_ste
             visible = thread_words(number, tid, bid, block, grid) | names | memory.addresses()
             thread = Thread(visible, memory, Accessor(block_number, number, 0), header.is_single)
             runs.append(execute(code, thread, budget, ()))
+            if keeps_lines:
+                kept.append(thread)
         run_block(runs)
+    return kept
 
 
 def header_values(header: Header, constants: Code, given: Arguments, budget: Budget) -> dict[str, int]:
@@ -100,10 +108,14 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
     stack = thread.stack
     loops: list[Loop] = []
     local_values: dict[str, int] = {}
-    position = 0
+    position, line = 0, None
 
     def here() -> Place:
         return (*callers, (position, *(loop.trips for loop in loops)))
+
+    def finish_line() -> None:
+        if line:
+            thread.lines.append((line, list(stack), dict(local_values)))
 
     while position < len(code):
         budget.steps -= 1
@@ -113,6 +125,10 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
         operand = instruction.operand
         position += 1
         match instruction.operation:
+            case "word":
+                if operand.line != line or (operand.starts_line and operand != "BEGIN"):
+                    finish_line()
+                line = operand.line
             case "primitive":
                 operand(thread)
             case "literal":
@@ -148,5 +164,7 @@ def execute(code: Code, thread: Thread, budget: Budget, callers: Place) -> Run:
                 if operand is BARRIER:
                     thread.who = thread.who._replace(barriers_passed=thread.who.barriers_passed + 1)
             case "exit":
+                finish_line()
                 return True
+    finish_line()
     return False

@@ -30,18 +30,30 @@ class Instruction:
 Code = list[Instruction]
 
 
-def read(source: str) -> tuple[Header, Code, Code]:
-    """The header, code that names the value of each `const`, and the top-level code. Every name is in capitals."""
+class Token(str):
+    """A word of a definition or of the top-level code, with its place."""
+
+    line: int
+    starts_line: bool
+
+
+def read(source: str, *, marks_lines: bool = False) -> tuple[Header, Code, Code]:
+    """The header, code that names the value of each `const`, and the top-level code. Every name is in capitals.
+
+    With `marks_lines`, a "word" instruction comes before the code of each token.
+    """
     text = source.removeprefix("\ufeff").replace("\r", "\n").upper()
     header = read_header(text)
     names = {*header.constants, *(declaration.name for declaration in header.declarations)}
     # A hook may use every word of the file, and every word may use it, so its code is filled in last.
     words: dict[str, Code] = {name: [] for name in header.hooks}
     top_level = []
-    remaining = iter(tokens(text))
+    remaining = iter(placed_tokens(text) if marks_lines else tokens(text))
     for token in remaining:
         if token == ":":
-            name, *body = up_to(";", remaining)
+            name, body = next(remaining), [next(remaining)]
+            while body[-1] != ";":
+                body.append(next(remaining))
             words[name] = Assembler(body, names, words).assemble()
         else:
             if top_level[-1:] == ["CONSTANT"]:
@@ -55,6 +67,17 @@ def read(source: str) -> tuple[Header, Code, Code]:
 
 def tokens(text: str) -> list[str]:
     return [token for token in COMMENT_OR_TOKEN.findall(text) if token]
+
+
+def placed_tokens(text: str) -> list[Token]:
+    placed = []
+    for match in COMMENT_OR_TOKEN.finditer(text):
+        if match[1]:
+            token = Token(match[1])
+            token.line = text.count("\n", 0, match.start()) + 1
+            token.starts_line = not placed or placed[-1].line != token.line
+            placed.append(token)
+    return placed
 
 
 def up_to(end: str, remaining: Iterator[str]) -> list[str]:
@@ -86,6 +109,10 @@ class Assembler:
 
     def assemble(self) -> Code:
         for token in self.remaining:
+            if isinstance(token, Token):
+                self.emit("word", token)
+            if token == ";":
+                break
             if token in self.locals:
                 self.emit("local", token)
             elif token in self.header_names:

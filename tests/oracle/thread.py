@@ -18,6 +18,7 @@ class Thread:
     who: Accessor
     is_single: bool = False
     stack: list[int] = field(default_factory=list)
+    lines: list[tuple[int, list[int], dict[str, int]]] = field(default_factory=list)  # each with the stack and locals
 
     def lift(self, count: int) -> list[int]:
         """Pop `count` cells, and return them deepest first."""
