@@ -13,6 +13,7 @@ SECTIONS = {
     "strides": False,
     "compiling": True,
     "sanitizer": True,
+    "debugger": False,
     "scaling": False,
     "launch": False,
     "second_process": False,
