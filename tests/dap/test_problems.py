@@ -1,0 +1,126 @@
+"""Faults, the sanitizer's findings, and endless loops."""
+
+import psutil
+import pytest
+
+from tests.dap.client import RefusedError
+from tests.dap.kernels import TROUBLE, lines_of
+
+LINE = lines_of(TROUBLE)
+
+
+def place(client):
+    return client.ask("warpforth/state")["thread"], client.top()["line"]
+
+
+def pause(client):
+    assert client.move("pause", threadId=1)["reason"] == "pause"
+
+
+@pytest.mark.parametrize("thread", [0, 4, 5])
+def test_a_fault_stops_at_its_word_in_its_thread(client, folder, thread):
+    stop = client.start(folder / "trouble.forth", kernel="outside", thread=thread)
+    assert (stop["reason"], stop["text"], place(client)) == ("exception", "out-of-bounds", (4, LINE["outside"]))
+    assert list(client.values("Stack").values()) == ["4", "4"]
+    assert client.ask("exceptionInfo", threadId=stop["threadId"])["exceptionId"] == "out-of-bounds"
+    assert client.output("stderr").startswith("error[out-of-bounds]")
+    client.move("stepBack")
+    with pytest.raises(RefusedError, match="has not stopped at a fault"):
+        client.ask("exceptionInfo", threadId=stop["threadId"])
+    assert client.move("continue")["reason"] == "exception"
+    assert (client.move("continue"), client.events("exited")) == (None, [{"exitCode": 1}])
+
+
+def test_without_debugging_a_fault_is_only_reported(client, folder):
+    assert client.start(folder / "trouble.forth", kernel="outside", noDebug=True, stopOnEntry=True) is None
+    assert (client.events("exited"), client.output("stderr")[:20]) == ([{"exitCode": 1}], "error[out-of-bounds]")
+
+
+def test_a_launch_may_go_straight_to_its_problem(client, folder):
+    client.set_breakpoints(folder / "trouble.forth", LINE["outside"])
+    assert client.start(folder / "trouble.forth", kernel="outside", problem=0)["reason"] == "exception"
+    assert client.start(folder / "trouble.forth", kernel="outside", problem=0, grid=1)["reason"] == "entry"
+    assert "no such problem" in client.output("important")
+
+
+def test_the_other_access_of_a_race_is_one_step_away(client, folder):
+    stop = client.start(folder / "trouble.forth", kernel="race", sanitize=True)
+    assert (stop["reason"], stop["text"]) == ("exception", "data-race")
+    first, other = place(client), client.ask("threads")["threads"][1]
+    assert other["name"].endswith("(the other access)")
+    other_line = client.frames(other["id"])[0]["line"]
+    client.move("warpforth/otherAccess")
+    assert {first, place(client)} == {(3, LINE["write"]), (40, LINE["read"])}
+    assert place(client)[1] == other_line
+    client.move("warpforth/otherAccess")
+    assert place(client) == first
+    assert (client.move("continue"), client.events("exited")) == (None, [{"exitCode": 1}])
+
+
+def test_an_endless_loop_answers_requests_and_can_be_paused_and_given_a_breakpoint(client, folder):
+    client.launch(folder / "trouble.forth", kernel="endless")
+    assert client.ask("threads")["threads"][0]["id"] == 1
+    with pytest.raises(RefusedError, match="notStopped"):
+        client.frames(1)
+    pause(client)
+    assert LINE["count"] <= client.top()["line"] <= LINE["count"] + 1
+    client.move("stepBack")
+    client.ask("continue", threadId=1)
+    client.set_breakpoints(folder / "trouble.forth", LINE["count"])
+    assert client.stop()["reason"] == "breakpoint"
+    before = int(client.evaluate("OUT[0]"))
+    client.move("continue")
+    assert int(client.evaluate("OUT[0]")) == before + 1 > 1
+
+
+def test_an_endless_loop_in_another_thread_can_be_paused(client, folder):
+    client.launch(folder / "trouble.forth", kernel="endless", thread=1)
+    with pytest.raises(RefusedError, match="notStopped"):
+        client.frames(1)
+    pause(client)
+    assert client.top()["name"] == "endless (not started)"
+    assert client.values("Stack") == {}
+    running = client.ask("threads")["threads"][1]
+    assert running["name"] == "Thread 0: block 0, thread 0 (was running)"
+    assert client.frames(running["id"])[0]["name"] == "endless"
+
+
+def test_an_endless_loop_under_the_sanitizer_can_be_paused(client, folder):
+    client.launch(folder / "trouble.forth", kernel="endless", sanitize=True)
+    with pytest.raises(RefusedError, match="notStopped"):
+        client.frames(1)
+    pause(client)
+    assert "The sanitizer has not finished" in client.output("important")
+
+
+def test_a_request_can_be_cancelled(client, folder):
+    client.start(folder / "trouble.forth", kernel="endless", stopOnEntry=True)
+    never_started = client.ask("threads")["threads"][1]
+    seq = client.send("stackTrace", threadId=never_started["id"])
+    client.ask("cancel", requestId=seq)
+    assert client.response(seq)["message"] == "cancelled"
+    assert client.move("next")["reason"] == "step"
+
+
+def test_ending_a_session_ends_its_threads(client, folder):
+    def threads_after_a_session():
+        client.launch(folder / "trouble.forth", kernel="endless")
+        pause(client)
+        client.ask("continue", threadId=1)
+        client.ask("terminate")
+        client.event("terminated")
+        return psutil.Process(client.process.pid).num_threads()
+
+    assert threads_after_a_session() >= max(threads_after_a_session() for _ in range(3)) - 1
+
+
+@pytest.mark.parametrize("end", ["disconnect", pytest.param("close", marks=pytest.mark.sweep)])
+def test_an_endless_loop_leaves_no_process(fresh, folder, end):
+    fresh.launch(folder / "trouble.forth", kernel="endless")
+    assert psutil.Process(fresh.process.pid).children(recursive=True) == []
+    if end == "close":
+        fresh.process.stdin.close()
+    else:
+        fresh.ask("disconnect")
+        fresh.event("terminated")
+    assert fresh.process.wait(30) == 0

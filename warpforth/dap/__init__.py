@@ -1,0 +1,1 @@
+"""Translates the debugger to the Debug Adapter Protocol."""
