@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpforth import cancellation
+from warpforth.debugger.point_table import PointTable, numbers_in
 from warpforth.debugger.steps import Point, Value
 from warpforth.debugger.trace import Trace
 
@@ -53,19 +54,11 @@ class _Boundaries:
 
     def __init__(self, points: Sequence[Point], only: Line | None) -> None:
         self._points, self._only = points, only
-        by_line: dict[tuple[Point | None, Line, bool], list[Point]] = {}  # a line of a word counts once for each call
-        for point in points:
-            by_line.setdefault((point.caller, line_of(point), point.is_end), []).append(point)
-        self._lines = np.zeros(len(points), np.int64)
-        self._restarts = np.zeros(len(points), bool)  # whether a loop that comes back here runs the line anew
-        for number, words in enumerate(by_line.values()):
-            self._lines[[each.number for each in words]] = number
-            first = min(words, key=lambda each: each.place.column)
-            self._restarts[first.number] = first.place.word.upper() != "BEGIN"
+        table = PointTable(points)
+        self._lines, self._restarts, self._depths = table.lines, table.restarts, table.depths
         self._known: dict[tuple[Point, Point], list[Point]] = {}  # the results of `_finished`
-        self._depths = np.array([point.depth for point in points])
-        self._matters = np.array([only is None or only in map(line_of, _with_callers(point)) for point in points])
-        self._wanted = frozenset(np.flatnonzero(self._matters).tolist())
+        self._matters = table.with_callees(table.mask(each for each in points if only in (None, line_of(each))))
+        self._wanted = numbers_in(self._matters)
 
     def in_trace(self, trace: Trace) -> Iterator[tuple[int, Point, Point, list[Point]]]:
         """Each step after which lines finish, its point, the next step's, and one of each line, the innermost first."""
