@@ -12,6 +12,7 @@ from unittest import mock
 from benchmarks.harness import EXAMPLES, Settings, interleaved, seconds_of
 from benchmarks.results import Cell, Figure, Table, milliseconds
 from benchmarks.workloads import WrongResult
+from tests.dap.client import Client
 from warpforth.cli.data.set_option import SetOption
 from warpforth.cli.files import analyse_file
 from warpforth.debugger.lines import finished_lines
@@ -21,6 +22,7 @@ from warpforth.runtime.devices.cpu import workers
 
 _MATMUL = str(EXAMPLES / "matmul.forth")
 _MOST_SLOWDOWN, _MOST_EXTRA_MIB, _MOST_STEP_MILLISECONDS = 3, 100, 50
+_STEPS, _MOST_ROUNDS_OF_STEPS = 40, 5
 
 
 def run(settings: Settings) -> Iterator[Table]:
@@ -29,6 +31,8 @@ def run(settings: Settings) -> Iterator[Table]:
     yield Table("Peak memory of a whole command, with compiling", list(_memory_rows(size)))
     title = f"Tracing one thread of the {size}³ matmul, on {workers.processor_name()}"
     yield Table(title, list(_time_rows(size, settings.rounds)))
+    title = f"{_STEPS} steps each way through `warpforth dap`, each with the calls and the stack that it shows"
+    yield Table(title, list(_step_rows(min(settings.rounds, _MOST_ROUNDS_OF_STEPS))))
 
 
 def _memory_rows(size: int) -> Iterator[dict[str, Cell]]:
@@ -52,7 +56,7 @@ def _peak_mib(size: int, command: str, *options: str) -> float:
 
 
 def _time_rows(size: int, rounds: int) -> Iterator[dict[str, Cell]]:
-    """A traced run has one worker, and must run every block before the thread's own. So the last thread is the worst."""
+    """A traced run has one worker, and runs every block before the thread's own. So the last thread is the worst."""
     workload = Workload.prepare(analyse_file(_MATMUL), [SetOption(f"N={size}")])
     kernel, expected = TracedKernel(workload), workload.args["A"] @ workload.args["B"]
     launch = functools.partial(workload.launch, LaunchOptions(device="cpu"))
@@ -92,3 +96,30 @@ def _time_rows(size: int, rounds: int) -> Iterator[dict[str, Cell]]:
                 "its workers": threads if plain == "plain" else 1,
                 "slow-down": Figure(times[side] / times[plain], at_most=_MOST_SLOWDOWN),
             }
+
+
+def _step_rows(rounds: int) -> Iterator[dict[str, Cell]]:
+    with Client() as client:  # type: ignore[no-untyped-call]
+        client.start(_MATMUL, thread=512 * 512 - 1, stopOnEntry=True)
+        entry = client.top()
+
+        def step(request: str, granularity: str) -> None:
+            client.move(request, granularity=granularity)
+            client.scope("Stack")
+
+        for unit, granularity, forward in ("line", "line", "next"), ("word", "instruction", "stepIn"):
+            times: dict[str, list[list[float]]] = {forward: [], "stepBack": []}
+            for _ in range(rounds):
+                for request, each_round in times.items():
+                    each_round.append(
+                        [seconds_of(functools.partial(step, request, granularity)) for _ in range(_STEPS)]
+                    )
+                if any(client.top()[key] != entry[key] for key in ("line", "column")):
+                    raise WrongResult("stepping back does not return to the start")
+            for request, each_round in times.items():
+                steps = [statistics.median(each) for each in zip(*each_round, strict=True)]
+                yield {
+                    "step": f"{request}, by {unit}",
+                    "median, ms": milliseconds(statistics.median(steps)),
+                    "slowest, ms": Figure(max(steps) * 1e3, "{:.1f}", at_most=_MOST_STEP_MILLISECONDS),
+                }
