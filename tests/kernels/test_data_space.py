@@ -99,3 +99,8 @@ def test_libraries_and_the_shared_part_have_data(tmp_path, device):
     for name, kernel in wf.load_all(tmp_path / "main.forth").items():
         kernel.launch([out := np.zeros(1, np.int64)], device=device)
         assert out[0] == 42 + int(name[1]) + 100 + 9
+
+
+def test_two_private_arrays_have_different_addresses(run):
+    code = "CREATE a 0 , 0 ,  CREATE b 0 , 0 ,  ZERO a !  ZERO b !  a b =  ZERO IF a ELSE b THEN a =  a @ b @ +"
+    assert run(code, 3) == [0, 0, 0]

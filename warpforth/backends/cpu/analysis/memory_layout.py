@@ -39,6 +39,7 @@ class MemoryLayout:
         self.vector_starts: dict[Array, int] = {}  # of the arrays that are kept as vectors, among one lane's bytes
         self.vector_bytes = 0  # for each lane
         irregular = self._find_irregular(body, block) if function.private else set()
+        numbered = _used_as_numbers(body) if function.private else set()
         for array in function.private:
             self.offsets[array], size = self.size, round_up(array.size, shared_memory.ALIGNMENT)
             if array in irregular or splits_warps:  # vectors lie in a frame, and each task has its own
@@ -46,6 +47,8 @@ class MemoryLayout:
             else:
                 self.vector_starts[array] = self.vector_bytes
                 self.vector_bytes += size
+                if array in numbered:  # nothing is kept there, but its addresses must differ from any other array's
+                    self.size += round_up(size, CACHE_LINE)
 
     def _place_workspaces(self, body: Sequence[Node], *, are_zeroed: bool) -> None:
         """Places the memory that block tiles work in, which is shared and scratch at once, as no program's is."""
@@ -82,6 +85,12 @@ class MemoryLayout:
             for array in arrays
             if len(arrays) > 1 or (size < granules[array] and array in untyped) or not regular
         }
+
+
+def _used_as_numbers(body: Sequence[Node]) -> set[Array]:
+    """The arrays whose addresses are taken for integers, as a comparison takes them."""
+    types = (op.args[0].type for op in walk(body) if isinstance(op, Op) and op.opcode is opcodes.ADDRESS_BITS)
+    return {array for each in types if isinstance(each, Pointer) for array in each.arrays}
 
 
 def _is_a_field(address: Value) -> bool:
