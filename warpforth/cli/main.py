@@ -8,7 +8,21 @@ import warpforth
 from warpforth.cli import console
 
 # Each command is the function of its name, in the module of its name in `commands`.
-_COMMANDS = ("bench", "check", "compile", "dap", "doctor", "explain", "fmt", "lsp", "run", "test", "trace", "words")
+_COMMANDS = (
+    "bench",
+    "check",
+    "compile",
+    "dap",
+    "doctor",
+    "explain",
+    "fmt",
+    "lsp",
+    "repl",
+    "run",
+    "test",
+    "trace",
+    "words",
+)
 
 
 class _LazyGroup(click.Group):

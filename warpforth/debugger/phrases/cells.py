@@ -32,12 +32,20 @@ def input_named(build: Builder, name: str, *, is_float: bool = False) -> Value:
 
 def address_in(build: Builder, array: Array, offset: Value) -> Value:
     """The address at an offset from the start of `array.whole`, which the checker knows to be in `array`."""
-    if array.within:
-        records, field = array.within
-        record = address_in(build, records, build.op(opcodes.SUB, offset, field.offset))
-        return build.op(opcodes.FIELD, record, attribute=Member(records.dtype, field))
-    start = build.op(opcodes.ADDRESS, attribute=array)
-    return start if integer_of(offset) == 0 else build.op(opcodes.ADD, start, offset)
+    start, rest = _start_of(build, array, offset)
+    return start if integer_of(rest) == 0 else build.op(opcodes.ADD, start, rest)
+
+
+def _start_of(build: Builder, array: Array, offset: Value) -> tuple[Value, Value]:
+    """The start of an array, or of the one field that holds an offset, and how far beyond it that offset lies."""
+    if not array.within:
+        return build.op(opcodes.ADDRESS, attribute=array), offset
+    records, field = array.within
+    start, offset = _start_of(build, records, offset)
+    offset = build.op(opcodes.SUB, offset, field.offset)
+    rest = build.op(opcodes.REM, offset, records.dtype.size)
+    record = build.op(opcodes.ADD, start, build.op(opcodes.SUB, offset, rest))
+    return build.op(opcodes.FIELD, record, attribute=Member(records.dtype, field)), rest
 
 
 def within(whole: Array, array: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from warpforth import dtypes
 from warpforth.debugger.phrases.cells import Address, Cell, Input
-from warpforth.dtypes import CELL_BYTES, Tile, to_f32
+from warpforth.dtypes import Tile, to_f32
 from warpforth.frontend.kinds import arrays_of, is_float
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Printout, Register, RegisterKind
@@ -21,7 +21,7 @@ from warpforth.ir.types import Array, Precision, Space
 from warpforth.lowering.kinds import KernelKinds
 from warpforth.lowering.typer import UntypableError
 
-LOGGED_CELLS = 1 << 20  # for all the lanes. What is printed after that is dropped.
+LOGGED_CELLS = 1 << 18  # for all the lanes. What is printed after that is dropped.
 _CELL = Access(dtypes.I64)
 
 
@@ -138,17 +138,11 @@ class Reporter(Rewriter):
             self.op(opcodes.STORE, value, self._cell(array, self.op(opcodes.ADD, first, number)), attribute=access)
 
     def _cell(self, array: Array, column: Value | int) -> Value:
-        offset = self.op(opcodes.MUL, column, CELL_BYTES)
-        return self.op(opcodes.ADD, own_row(self, array, self._lanes), offset)
+        return self.op(opcodes.INDEX, own_lane(self, self._lanes), column, attribute=array)
 
 
-def own_row(build: Builder, array: Array, lanes: int) -> Value:
-    """The address of the running lane's part of an array that has one for each."""
-    start = build.op(opcodes.ADDRESS, attribute=array)
-    if lanes == 1:
-        return start
-    lane = build.op(opcodes.REGISTER, attribute=Register(RegisterKind.TID))
-    return build.op(opcodes.ADD, start, build.op(opcodes.MUL, lane, array.size // lanes))
+def own_lane(build: Builder, lanes: int) -> Value:
+    return build.op(opcodes.REGISTER, attribute=Register(RegisterKind.TID)) if lanes > 1 else Const(0)
 
 
 def _access(param: Op) -> Access:

@@ -1,0 +1,10 @@
+"""An interactive Forth, whose phrases are checked and compiled as kernels are.
+
+- `output`: the words that print or allot, and the text of values.
+- `memory`: keeps the contents of data from one phrase to the next.
+- `dictionary`: the names that have been defined and included.
+- `lines`: cuts a line into definitions, directives, commands and phrases.
+- `descriptions`: what `SEE`, `WORDS` and completion show.
+- `session`: runs a line, wholly or not at all.
+- `terminal`: line editing, history and completion.
+"""
