@@ -81,6 +81,20 @@ BID-X 0= IF
     0 OUT[]@ 1+ 0 OUT[]!               \ @count
   0 OUT[]@ 0< UNTIL
 THEN
+
+\! kernel one-lane
+\! param OUT i64[1]
+\! block 8
+TID-X 3 = IF
+  BEGIN  1 0 OUT[]!  0 OUT[]@ 0< UNTIL \ @spin
+THEN
+
+\! kernel greet
+\! param OUT i64[1]
+\! grid 6
+\! block 1
+3 0 DO  1 0 OUT[] ATOMIC+ DROP  I .  LOOP
+0 DROP                                 \ @greeted
 """
 
 WRONG = r"""\! kernel wrong

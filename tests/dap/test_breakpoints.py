@@ -1,6 +1,8 @@
 """Each kind of breakpoint, forwards and backwards."""
 
-from tests.dap.kernels import SQUARE, SQUARES, lines_of, sum_of_squares
+import pytest
+
+from tests.dap.kernels import SQUARE, SQUARES, TROUBLE, lines_of, sum_of_squares
 
 LINE = lines_of(SQUARES)
 
@@ -70,6 +72,19 @@ def test_conditions_and_hit_counts_give_the_same_stops_in_either_direction(clien
         assert (turns(client, "continue"), turns(client, "reverseContinue")) == (expected, expected[::-1])
 
 
+@pytest.mark.sweep
+def test_breakpoints_and_steps_cross_the_windows_of_a_long_loop(client, folder):
+    start(client, folder, defines={"TURNS": 100_000})
+    client.set_breakpoints(
+        folder / "lib/square.forth", {"line": lines_of(SQUARE)["multiply"], "hitCondition": "% 30000"}
+    )
+    expected = [29_999, 59_999, 89_999]
+    assert (turns(client, "continue"), turns(client, "reverseContinue")) == (expected, expected[::-1])
+    client.move("continue")
+    client.move("warpforth/selectThread", thread=50)
+    assert list(client.values("Stack").values()) == [str(sum_of_squares(50, 29_999)), str(50 + 29_999)]
+
+
 def test_a_condition_with_a_mistake_stops_and_says_so(client, folder):
     client.set_breakpoints(folder / "squares.forth", {"line": LINE["if"], "condition": "nonesuch"})
     assert client.start(folder / "squares.forth")["reason"] == "breakpoint"
@@ -91,6 +106,19 @@ def test_printing_comes_when_it_has_run_and_only_once(client, folder):
     assert client.output("stdout").split()[-1] == "3"
     client.move("stepBack")
     assert (client.move("continue"), client.output("stdout")) == (None, "")
+
+
+@pytest.mark.sweep
+def test_each_line_is_printed_once_when_blocks_interleave(client, folder):
+    program, texts = folder / "trouble.forth", []
+    for breakpoints in ([], [lines_of(TROUBLE)["greeted"]]):
+        client.set_breakpoints(program, *breakpoints)
+        if client.start(program, kernel="greet", thread=2, scheduleSeed=5):
+            client.move("continue")
+        texts.append(client.output("stdout").splitlines())
+    assert texts[0] != texts[1]
+    assert sorted(texts[1]) == texts[0]
+    assert len(set(texts[0])) == 6 * 3
 
 
 def test_a_breakpoint_on_a_word(client, folder):

@@ -13,6 +13,12 @@ def place(client):
     return client.ask("warpforth/state")["thread"], client.top()["line"]
 
 
+def assert_running(client):
+    """The adapter waits a while for a stop before it refuses, so the kernel is well into its loop after this."""
+    with pytest.raises(RefusedError, match="notStopped"):
+        client.frames(1)
+
+
 def pause(client):
     assert client.move("pause", threadId=1)["reason"] == "pause"
 
@@ -60,8 +66,7 @@ def test_the_other_access_of_a_race_is_one_step_away(client, folder):
 def test_an_endless_loop_answers_requests_and_can_be_paused_and_given_a_breakpoint(client, folder):
     client.launch(folder / "trouble.forth", kernel="endless")
     assert client.ask("threads")["threads"][0]["id"] == 1
-    with pytest.raises(RefusedError, match="notStopped"):
-        client.frames(1)
+    assert_running(client)
     pause(client)
     assert LINE["count"] <= client.top()["line"] <= LINE["count"] + 1
     client.move("stepBack")
@@ -75,8 +80,7 @@ def test_an_endless_loop_answers_requests_and_can_be_paused_and_given_a_breakpoi
 
 def test_an_endless_loop_in_another_thread_can_be_paused(client, folder):
     client.launch(folder / "trouble.forth", kernel="endless", thread=1)
-    with pytest.raises(RefusedError, match="notStopped"):
-        client.frames(1)
+    assert_running(client)
     pause(client)
     assert client.top()["name"] == "endless (not started)"
     assert client.values("Stack") == {}
@@ -85,10 +89,20 @@ def test_an_endless_loop_in_another_thread_can_be_paused(client, folder):
     assert client.frames(running["id"])[0]["name"] == "endless"
 
 
+@pytest.mark.sweep
+def test_a_pause_names_the_lane_that_the_others_wait_for(client, folder):
+    client.start(folder / "trouble.forth", kernel="one-lane", stopOnEntry=True)
+    client.ask("continue", threadId=1)
+    assert_running(client)
+    assert client.move("pause")["description"] == "Paused while thread 3 was running"
+    client.move("warpforth/selectThread", thread=3)
+    assert place(client) == (3, LINE["spin"])
+
+
+@pytest.mark.sweep
 def test_an_endless_loop_under_the_sanitizer_can_be_paused(client, folder):
     client.launch(folder / "trouble.forth", kernel="endless", sanitize=True)
-    with pytest.raises(RefusedError, match="notStopped"):
-        client.frames(1)
+    assert_running(client)
     pause(client)
     assert "The sanitizer has not finished" in client.output("important")
 
@@ -102,10 +116,13 @@ def test_a_request_can_be_cancelled(client, folder):
     assert client.move("next")["reason"] == "step"
 
 
+@pytest.mark.sweep
 def test_ending_a_session_ends_its_threads(client, folder):
     def threads_after_a_session():
         client.launch(folder / "trouble.forth", kernel="endless")
+        assert_running(client)
         pause(client)
+        client.evaluate("OUT[0]")
         client.ask("continue", threadId=1)
         client.ask("terminate")
         client.event("terminated")
@@ -117,6 +134,7 @@ def test_ending_a_session_ends_its_threads(client, folder):
 @pytest.mark.parametrize("end", ["disconnect", pytest.param("close", marks=pytest.mark.sweep)])
 def test_an_endless_loop_leaves_no_process(fresh, folder, end):
     fresh.launch(folder / "trouble.forth", kernel="endless")
+    assert_running(fresh)
     assert psutil.Process(fresh.process.pid).children(recursive=True) == []
     if end == "close":
         fresh.process.stdin.close()

@@ -173,7 +173,7 @@ class Adapter:
         session = self.launched()
         kernel, (thread, step) = session.kernel, session.stop.at
         launch = {"threads": kernel.threads, "grid": kernel.grid, "block": kernel.block}
-        has_other = session.race is not None
+        has_other = session.problems.race is not None
         return {
             "thread": thread,
             "threadId": self.thread_id(thread),

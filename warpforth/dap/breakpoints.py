@@ -10,7 +10,6 @@ from warpforth.dap.coordinates import Coordinates, path_of
 from warpforth.dap.wire import Json
 from warpforth.debugger.breakpoint_set import AtLine, CodeBreakpoint, DataBreakpoint
 from warpforth.debugger.breakpoints import Behaviour, hit_test
-from warpforth.debugger.elements import find_element
 from warpforth.debugger.placement import NO_CODE, lines_of_code
 from warpforth.debugger.session import Session
 from warpforth.diagnostics.source import Source
@@ -155,5 +154,5 @@ def _on_data(entry: Entry, where: OnData, session: Session) -> DataBreakpoint:
         raise ArgumentError("a data breakpoint takes no condition and no hit count")
     if where.access not in ACCESS_TYPES:
         raise ArgumentError(f"an access is `write`, `read` or `readWrite`, not {quoted(where.access)}")
-    element = find_element(session.kernel.arrays, where.element)
+    element = session.watchable(where.element)
     return DataBreakpoint(entry.number, element, on_loads=where.access != "write", on_stores=where.access != "read")

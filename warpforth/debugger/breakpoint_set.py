@@ -1,8 +1,9 @@
 """The breakpoints that a user has asked for, and what they come to in one kernel."""
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from warpforth.debugger.breakpoints import Behaviour, Breakpoint, Trigger
 from warpforth.debugger.elements import Element
@@ -37,14 +38,30 @@ class DataBreakpoint:
     on_stores: bool
 
 
-@dataclass
 class _Accesses:
     """The steps at which one thread sets off a data breakpoint, as far as they are known."""
 
-    steps: list[int] = field(default_factory=list)
-    rest: Iterator[Access] | None = None
-    taken: int = 0
-    is_whole: bool = False
+    def __init__(self, wanted: DataBreakpoint) -> None:
+        self._wanted = wanted
+        self._steps: list[int] = []
+        self._rest: Iterator[Access] | None = None
+        self._taken, self._is_whole = 0, False
+
+    def up_to(self, trace: Trace, position: int) -> list[int]:
+        """All that are before a step, and the next one too."""
+        wanted, steps = self._wanted, self._steps
+        rest, self._rest = self._rest, None  # one that is cancelled cannot go on
+        while not self._is_whole and (not steps or steps[-1] < position):
+            if rest is None:
+                element = wanted.element
+                every = trace.accesses(element.array.name, element.indices, loads=wanted.on_loads, part=element.bytes)
+                rest = itertools.islice(every, self._taken, None)
+            access = next(rest, None)
+            self._taken, self._is_whole = self._taken + 1, access is None
+            if access and access.step is not None and (wanted.on_stores or access.is_atomic or not access.writes):
+                steps.append(access.step)
+        self._rest = rest
+        return steps
 
 
 class BreakpointSet:
@@ -55,7 +72,7 @@ class BreakpointSet:
         self._kernel = kernel
         self._sources: dict[str, SourcePoints] = {}
         self._placed: dict[CodeBreakpoint, Breakpoint] = {}
-        self._accesses: dict[tuple[int, int], _Accesses] = {}  # by breakpoint and thread
+        self._accesses: dict[tuple[DataBreakpoint, int], _Accesses] = {}  # with the thread
 
     def points_in(self, source: str) -> SourcePoints:
         if source not in self._sources:
@@ -75,21 +92,13 @@ class BreakpointSet:
         trigger = Trigger.of(self.table, self.place(wanted.where))
         return Breakpoint(wanted.number, self._kernel, trigger, wanted.behaviour)
 
-    def nearest_access(self, wanted: DataBreakpoint, trace: Trace, position: int, *, backward: bool) -> int | None:
-        """The first step from `position` on that sets off a data breakpoint, or else the last before it."""
-        known = self._accesses.setdefault((wanted.number, trace.thread), _Accesses())
-        # A search that is cancelled cannot go on, so it is kept only between two accesses.
-        rest, known.rest = known.rest, None
-        while not known.is_whole and (not known.steps or known.steps[-1] < position):
-            if rest is None:
-                element = wanted.element
-                every = trace.accesses(element.array.name, element.indices, loads=wanted.on_loads, part=element.bytes)
-                rest = itertools.islice(every, known.taken, None)
-            access = next(rest, None)
-            known.taken, known.is_whole = known.taken + 1, access is None
-            if access and access.step is not None and (wanted.on_stores or access.is_atomic or not access.writes):
-                known.steps.append(access.step)
-        known.rest = rest
-        if backward:
-            return max((step for step in known.steps if step < position), default=None)
-        return min((step for step in known.steps if step >= position), default=None)
+    def nearest_accesses(
+        self, wanted: Sequence[DataBreakpoint], trace: Trace, position: int, *, backward: bool
+    ) -> Iterator[tuple[DataBreakpoint, int]]:
+        """The first step from `position` on that sets off each data breakpoint, or else the last before it."""
+        keys = ((each, trace.thread) for each in wanted)
+        self._accesses = {key: self._accesses.get(key) or _Accesses(key[0]) for key in keys}
+        for (each, _), accesses in self._accesses.items():
+            steps = accesses.up_to(trace, position)
+            if 0 <= (index := bisect_left(steps, position) - backward) < len(steps):
+                yield each, steps[index]

@@ -93,17 +93,19 @@ def warp_items(step: Step, frame: int, warp: range, lanes: Mapping[int, Step], b
         items = [Item(f"lane {lane}", texts.get(thread, _INACTIVE)) for thread, lane in lane_of.items()]
         return group(name, summary, items)
 
-    def values_of(each: Step) -> list[tuple[str, Value]]:
-        return [*stack_values(each).items(), *local_values(each, frame).items()]
+    def values_of(each: Step) -> dict[str, Value]:
+        stack = stack_values(each)
+        return stack | {
+            f"{name} (local)" if name in stack else name: v for name, v in local_values(each, frame).items()
+        }
 
     summary = f"{_ranges(lane_of[thread] for thread in sorted(lanes))} ({len(lanes)} of {len(warp)})"
-    items = {"active lanes": across("active lanes", dict.fromkeys(lanes, "active"), summary)}
+    items = [across("active lanes", dict.fromkeys(lanes, "active"), summary)]
     by_thread = {thread: values_of(each) for thread, each in lanes.items()}
-    for position, (name, _) in enumerate(values_of(step)):
-        texts = {thread: values[position][1].text for thread, values in by_thread.items()}
-        unique = f"{name} (local)" if name in items else name
-        items[unique] = across(unique, texts, " ".join(texts.get(thread, "-") for thread in warp))
-    return list(items.values())
+    for name in values_of(step):
+        texts = {thread: values[name].text for thread, values in by_thread.items() if name in values}
+        items.append(across(name, texts, " ".join(texts.get(thread, "-") for thread in warp)))
+    return items
 
 
 def _ranges(numbers: Iterable[int]) -> str:

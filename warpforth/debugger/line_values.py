@@ -32,12 +32,12 @@ class LineValues(NamedTuple):
 
 
 def line_values(table: PointTable, threads: Threads, now: Step, frame: int) -> list[LineValues]:
-    """The values of one of a step's calls, for each line but the one that it is at."""
+    """The values of one of a step's calls, for each line but the one that it is running."""
     trace, number, point = threads.trace(now.thread), now.number, now.calls[frame].point
     start = start_of_call(trace, number, point)
     later = numbers_in(table.depths <= point.depth)
     own = (each for each in table.points if each.caller is point.caller and not each.is_end)
-    one_of_each_line = {each.place.line: each for each in own if each.place.line != point.place.line}
+    one_of_each_line = {each.place.line: each for each in own if point.is_end or each.place.line != point.place.line}
     found = []
     for line, word in sorted(one_of_each_line.items()):
         words = np.flatnonzero(table.on_line_of(word)).tolist()

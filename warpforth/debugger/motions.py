@@ -28,7 +28,8 @@ class Stop:
     description: str = ""
     breakpoints: Sequence[int] = ()
     problem: Problem | None = None
-    others: Sequence[Moment] = ()  # of threads that have to do with it
+    others: Sequence[Moment] = ()  # a race's access in another thread
+    running: int | None = None  # at a pause, a thread that this one was waiting for
 
 
 class Exit(NamedTuple):

@@ -5,38 +5,23 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
 
-from warpforth.debugger import problems, stepping, writers
+from warpforth.debugger import stepping, writers
 from warpforth.debugger.breakpoint_set import BreakpointSet, CodeBreakpoint, DataBreakpoint
 from warpforth.debugger.breakpoints import Hit, Search
 from warpforth.debugger.elements import Element, find_element
 from warpforth.debugger.motions import Exit, Motion, Reason, Stop
 from warpforth.debugger.point_table import Mask
+from warpforth.debugger.problem_log import ProblemLog, sanitize
 from warpforth.debugger.problems import Moment, Problem
+from warpforth.debugger.reporting import Console, Printing
 from warpforth.debugger.steps import Point
 from warpforth.debugger.threads import Threads
 from warpforth.debugger.trace import Trace
 from warpforth.debugger.traced_kernel import TracedKernel
-from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.errors import ArgumentError, KernelFault
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.text import quoted
-
-
-class Console(Protocol):
-    """Takes what a session has to say as it goes."""
-
-    def printed(self, text: str) -> None:
-        """The kernel has printed this."""
-
-    def logged(self, message: str) -> None:
-        """A breakpoint logs this."""
-
-    def notice(self, message: str) -> None:
-        """Something that the user asked for cannot be done."""
-
-    def diagnostic(self, diagnostic: Diagnostic) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,113 +36,110 @@ class Settings:
     never_stops: bool = False
 
 
-class _Outcome(NamedTuple):
-    fault: Problem | None
-
-
 class Session:
     """Each request to move gives a `Motion`, and the stop at which that ends is passed to `arrive`."""
 
     def __init__(self, workload: Workload, options: LaunchOptions, settings: Settings, console: Console) -> None:
         """Compiles the kernel. Raises `ArgumentError` or `CompileError`."""
         self._workload, self._options, self._settings, self._console = workload, options, settings, console
-        self._use(TracedKernel(workload, options))
-        self._writer = None if settings.writer is None else find_element(self.kernel.arrays, settings.writer)
+        self.kernel = TracedKernel(workload, options)
+        self.threads, self.breakpoints = Threads(self.kernel, settings.thread), BreakpointSet(self.kernel)
+        self._writer = None if settings.writer is None else self.watchable(settings.writer)
+        self.kernel.compile()
         self.stop = Stop(Reason.ENTRY, self.threads.followed)
         self.code_breakpoints: Sequence[CodeBreakpoint] = ()
         self.data_breakpoints: Sequence[DataBreakpoint] = ()
-        self._findings: list[Problem] = []
-        self._asked_for: Problem | None = None  # the finding that the settings name
-        self._shown: list[Problem] = []
-        self._outcome: _Outcome | None = None  # once the whole launch has been run
-        self._printed = 0  # how many characters of the kernel's printing the console has had
-
-    def _use(self, kernel: TracedKernel) -> None:
-        self.threads = Threads(kernel, self._settings.thread)
-        kernel.compile()
-        self.kernel, self.breakpoints = kernel, BreakpointSet(kernel)
+        self._printing = Printing(console)
+        self.problems = ProblemLog(console, self._printing)
 
     def close(self) -> None:
         self.threads.close()
 
+    def watchable(self, text: str) -> Element:
+        """The element that a text names. Raises `ArgumentError` if there is none, or its accesses cannot be seen."""
+        element = find_element(self.kernel.arrays, text)
+        if element.array.space == "private":
+            raise ArgumentError(
+                f"{quoted(element.array.name)} is private, and only global and shared arrays are watched"
+            )
+        return element
+
     def arrive(self, stop: Stop) -> None:
         self.stop = stop
-        self.threads.follow(stop.at, *stop.others)
+        self.threads.follow(stop.at, stop.others, stop.running)
         if stop.at.step is not None:
-            self._print(self.threads.trace(stop.at.thread).printed(stop.at.step))
-        if stop.problem and stop.problem not in self._shown:
-            self._shown.append(stop.problem)
-            self._console.diagnostic(stop.problem.diagnostic)
+            self._printing.catch_up(self.threads.trace(stop.at.thread).printed(stop.at.step))
+        if stop.problem:
+            self.problems.show(stop.problem)
+            self.problems.race = stop.problem if stop.problem.other else None
 
     def paused(self, motion: Motion) -> Stop:
         """The stop for a motion that has been cancelled for good."""
         at, running = motion.reached(), self.kernel.last_running
-        lanes = () if at.step is None else self.threads.trace(at.thread).lanes(at.step)
-        is_waiting = running is not None and running != at.thread and running not in lanes
-        self.threads.running = running if is_waiting else None
-        return Stop(Reason.PAUSE, at, f"Paused while thread {running} was running" if is_waiting else "")
+        if running is None or not self.threads.waits_for(at, running):
+            return Stop(Reason.PAUSE, at)
+        return Stop(Reason.PAUSE, at, f"Paused while thread {running} was running", running=running)
 
     def start(self) -> Motion:
         """Runs the sanitizer if that is wanted, and then goes to where the settings say."""
-        sanitize = functools.cache(self._sanitize)
-        begun: list[Motion] = []
+        first: Motion | None = None
 
         def run() -> Stop | Exit:
-            sanitize()
-            if not begun:
-                begun.append(self._first_motion())
-            return begun[0].run()
+            nonlocal first
+            first = first or self._first_motion(self._sanitize() if self._options.sanitize else None)
+            return first.run()
 
         def reached() -> Moment:
-            if not begun and self._options.sanitize:
+            if not first and self._options.sanitize:
                 self._console.notice("The sanitizer has not finished, so there are no findings to stop at.")
-            return begun[0].reached() if begun else self.threads.followed
+            return first.reached() if first else self.threads.followed
 
         return Motion(run, reached)
 
-    def _sanitize(self) -> None:
-        findings = problems.sanitizer_findings(self._workload, self._options) if self._options.sanitize else []
-        located = [problems.locate(self._workload, self._options, each) for each in findings]
-        if not located:
-            return
-        # One session has one schedule: that of the finding which is asked for, or else of the first.
+    def _sanitize(self) -> Problem | None:
+        """Goes over to the schedule of the finding that the settings name, which it returns, or else of the first."""
+        if not (found := sanitize(self._workload, self._options)):
+            return None
         wanted = self._settings.problem or 0
-        chosen = wanted if wanted < len(located) else 0
-        seed = findings[chosen].schedule_seed
-        self.threads.close()
-        self._use(located[chosen].kernel)
-        self._asked_for = located[wanted] if wanted == chosen else None
-        for finding, problem in zip(findings, located, strict=True):
-            if finding.schedule_seed == seed and not self._settings.never_stops:
-                self._findings.append(problem)
-            else:
-                self._shown.append(problem)
-                self._console.diagnostic(problem.diagnostic)
+        seed, problem = found[wanted if wanted < len(found) else 0]
+        kernel, earlier = problem.kernel, self.threads
+        self.kernel, self.threads, self.breakpoints = (
+            kernel,
+            Threads(kernel, self._settings.thread),
+            BreakpointSet(kernel),
+        )
+        earlier.close()
+        self.problems.keep(found, seed)
+        return problem if wanted < len(found) else None
 
-    def _first_motion(self) -> Motion:
+    def _first_motion(self, finding: Problem | None) -> Motion:
         settings = self._settings
         if settings.never_stops:
             return self._jump(self._run_without_stopping)
         if writer := self._writer:
             return self._jump(lambda: self._last_store(writer) or self._entry())
         if settings.problem is not None:
-            return self._jump(self._problem_asked_for)
+            return self._jump(lambda: self._go_to(finding if self._options.sanitize else self._finish()))
         return self._jump(self._entry) if settings.stops_on_entry else self.proceed(self.threads.followed)
 
     def _entry(self) -> Stop | Exit:
         trace = self.threads.trace(self._settings.thread)
         return Stop(Reason.ENTRY, Moment(trace.thread, 0)) if trace.point(0) else self._after_thread(trace, None)
 
-    def _problem_asked_for(self) -> Stop | Exit:
-        if problem := self._asked_for if self._options.sanitize else self._fault():
+    def _go_to(self, problem: Problem | None) -> Stop | Exit:
+        if problem:
             return _at_problem(problem)
         self._console.notice("This run on the CPU has no such problem.")
         return self._entry()
 
     def _run_without_stopping(self) -> Exit:
-        if fault := self._fault():
-            self._console.diagnostic(fault.diagnostic)
-        return Exit(not fault and not self._shown)
+        fault = self._finish()
+        for problem in filter(None, (*self.problems.findings, fault)):
+            self.problems.show(problem)
+        return Exit(is_ok=not self.problems.shown)
+
+    def _finish(self) -> Problem | None:
+        return self.problems.finish(self.kernel)
 
     def proceed(self, origin: Moment) -> Motion:
         """Runs to the next breakpoint or problem."""
@@ -184,7 +166,7 @@ class Session:
     def _is_dead_end(self, origin: Moment) -> bool:
         """Whether the session stands there at the launch's fault, or at a problem that no trace reaches."""
         problem = self.stop.problem if self.stop.at == origin else None
-        return problem is not None and (origin.step is None or self._outcome == _Outcome(problem))
+        return problem is not None and (origin.step is None or problem is self.problems.fault)
 
     def reverse(self, origin: Moment) -> Motion:
         """Runs backwards to the last breakpoint or problem, or else to the thread's start."""
@@ -207,13 +189,14 @@ class Session:
         """The stops on one side of a position whose steps are found without a search by points."""
         stops = [
             _at_problem(each)
-            for each in self._findings
+            for each in self.problems.findings
             if each.at.thread == trace.thread and each.at.step is not None and (each.at.step < position) == backward
         ]
-        for each in self.data_breakpoints:
-            if (step := self.breakpoints.nearest_access(each, trace, position, backward=backward)) is not None:
-                description = f"About to access {each.element.name}"
-                stops.append(Stop(Reason.ACCESS, Moment(trace.thread, step), description, [each.number]))
+        for wanted, step in self.breakpoints.nearest_accesses(
+            self.data_breakpoints, trace, position, backward=backward
+        ):
+            description = f"About to access {wanted.element.name}"
+            stops.append(Stop(Reason.ACCESS, Moment(trace.thread, step), description, [wanted.number]))
         return stops
 
     def _at_hit(self, trace: Trace, hit: Hit) -> Stop:
@@ -225,24 +208,14 @@ class Session:
     def _after_thread(self, trace: Trace, origin: Moment | None) -> Stop | Exit:
         """What comes when a thread has no more stops: other threads' problems, and then the end."""
         last = Moment(trace.thread, trace.ending().steps - 1)
-        if unseen := next((each for each in self._findings if each not in self._shown), None):
+        if unseen := self.problems.next_unseen():
             return _at_problem(unseen)
-        if fault := self._fault():
+        if fault := self._finish():
             is_there = self.stop.problem is not None and self.stop.at == origin == fault.at
             return Exit(is_ok=False) if is_there else _at_problem(fault)
         if self._settings.stops_at_end and origin != last:
             return Stop(Reason.END, last, "The thread has finished")
-        return Exit(is_ok=not self._shown)
-
-    def _fault(self) -> Problem | None:
-        """Runs the whole launch, once, and passes on all that it prints."""
-        if self._outcome is None:
-            _, printed, fault = self.kernel.finish()
-            problem = problems.place_fault(self.kernel, fault) if fault else None
-            found = (each for each in self._findings if problem and (each.code, each.at) == (problem.code, problem.at))
-            self._outcome = _Outcome(next(found, problem))
-            self._print(printed)
-        return self._outcome.fault
+        return Exit(is_ok=not self.problems.shown)
 
     def step_back(self, origin: Moment, *, by_word: bool) -> Motion:
         def run() -> Stop:
@@ -270,7 +243,7 @@ class Session:
 
     def go_to_writer(self, text: str) -> Motion:
         """Goes to the last store to an element. Raises `ArgumentError` if there is no such element."""
-        element = find_element(self.kernel.arrays, text)
+        element = self.watchable(text)
         return self._jump(lambda: self._last_store(element) or self.stop)
 
     def _last_store(self, element: Element) -> Stop | None:
@@ -285,15 +258,9 @@ class Session:
         at = Moment(store.thread, writers.step_of(self.threads.trace(store.thread), store))
         return Stop(Reason.ACCESS, at, f"About to store {store.text} to {element.name}")
 
-    @property
-    def race(self) -> Problem | None:
-        """The race whose access the session stands at, or has last stood at."""
-        shown = (each for each in (*self._shown, self.stop.problem) if each and each.other and each in self._findings)
-        return next(reversed(list(shown)), None)
-
     def go_to_other_access(self) -> Motion:
         """Raises `ArgumentError` if the session has not stopped at a race."""
-        if not (race := self.race) or not race.other:
+        if not (race := self.problems.race) or not race.other:
             raise ArgumentError("there is no other access, because the session has not stopped at a race")
         is_at_other = self.stop.at == race.other or self.stop.at.thread == race.other.thread != race.at.thread
         stop = _at_problem(race, race.at if is_at_other else race.other)
@@ -303,14 +270,8 @@ class Session:
         return Motion(run, lambda: self.threads.followed)
 
     def _log(self, trace: Trace, step: int, message: str) -> None:
-        self._print(trace.printed(step))
+        self._printing.catch_up(trace.printed(step))
         self._console.logged(message)
-
-    def _print(self, so_far: str) -> None:
-        """Passes on what is new, so that nothing is printed twice after going back."""
-        if len(so_far) > self._printed:
-            self._console.printed(so_far[self._printed :])
-            self._printed = len(so_far)
 
 
 def _at_problem(problem: Problem, at: Moment | None = None) -> Stop:

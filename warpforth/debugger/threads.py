@@ -2,6 +2,7 @@
 
 import math
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from warpforth import limits
 from warpforth.debugger.deadlines import for_at_most
@@ -14,7 +15,7 @@ from warpforth.debugger.traced_kernel import TracedKernel
 _OPEN_TRACES = 3  # each holds a run, with copies of the arrays that the kernel writes
 _KEPT_STEPS = 1024  # so that looking again at a step in an earlier window does not run the kernel
 _LISTED_VISITS = 8
-_SEARCH_SECONDS = 2
+_SEARCH_SECONDS, _RUNNING_SECONDS = 2, 0.3
 
 
 class Threads:
@@ -24,7 +25,7 @@ class Threads:
         self.kernel = kernel
         self.block_size = math.prod(kernel.block)
         self.followed = Moment(thread, None)
-        self.running: int | None = None  # the thread that the followed one was waiting for at the last pause
+        self._running: int | None = None  # a thread that the followed one was waiting for, and that stands in its loop
         self._traces = OrderedDict({thread: kernel.trace(thread)})  # the latest used is last
         self._steps = OrderedDict[tuple[int, int], Step]()
         self._settled: dict[int, int | None] = {}  # until the followed thread moves
@@ -54,10 +55,11 @@ class Threads:
             self._steps.popitem(last=False)
         return step
 
-    def follow(self, moment: Moment, *others: Moment) -> None:
+    def follow(self, moment: Moment, others: Sequence[Moment], running: int | None) -> None:
         """Follows a thread from a step. `others` are where some other threads are to stand."""
-        if self._settled.get(moment.thread, -1) != moment.step:
+        if self._settled.get(moment.thread, -1) != moment.step or running is not None:
             self._settled.clear()
+        self._running = running
         self.followed = moment
         for each in (*others, moment):
             self._visited.pop(each.thread, None)
@@ -65,6 +67,10 @@ class Threads:
 
     def find(self, thread: int) -> Moment:
         """Where a thread stands. The search may not end if the kernel does not."""
+        if thread not in self._settled and thread == self._running:
+            with for_at_most(_RUNNING_SECONDS):
+                self.trace(thread).ending()
+            self._settled[thread] = self.furthest(thread).step
         if thread not in self._settled:
             step, followed = None, self.followed
             if followed.step is not None:
@@ -85,9 +91,16 @@ class Threads:
         recorded = self.trace(thread).recorded
         return Moment(thread, recorded - 1 if recorded else None)
 
+    def waits_for(self, moment: Moment, thread: int) -> bool:
+        """Whether a thread stands at its furthest step while another has gone on."""
+        if moment != self.furthest(moment.thread):
+            return False
+        lane = None if moment.step is None else self.trace(moment.thread).lanes(moment.step).get(thread)
+        return thread != moment.thread and (lane is None or lane.number != self.furthest(thread).step)
+
     def listed(self) -> list[int]:
         """A useful few: the followed one, those visited, the next thread, warp and block, and the first and last."""
         thread, block = self.followed.thread, self.block_size
-        visited = [*([] if self.running is None else [self.running]), *list(self._visited)[::-1][:_LISTED_VISITS]]
+        visited = [*([] if self._running is None else [self._running]), *list(self._visited)[::-1][:_LISTED_VISITS]]
         nearby = {0, thread + 1, thread + limits.WARP, thread + block, self.kernel.threads - 1}
         return list(dict.fromkeys([thread, *visited, *sorted(each for each in nearby if each < self.kernel.threads)]))

@@ -7,7 +7,6 @@ from warpforth.dap.arguments import Arguments
 from warpforth.dap.breakpoints import ACCESS_TYPES, Entry, InSource, OnData
 from warpforth.dap.coordinates import path_of
 from warpforth.dap.wire import Json
-from warpforth.debugger.elements import find_element
 from warpforth.errors import ArgumentError
 
 
@@ -54,9 +53,9 @@ def data_breakpoint_info(adapter: Adapter, arguments: Arguments) -> Json:
         if not child or not child.element:
             return {"dataId": None, "description": "only an element of an array can have a data breakpoint"}
         name = child.element
-    arrays = adapter.launched().kernel.arrays
+    session = adapter.launched()
     try:
-        element = find_element(arrays, name).name
+        element = session.watchable(name).name
     except ArgumentError as error:
         return {"dataId": None, "description": str(error)}
     return {"dataId": element, "description": element, "accessTypes": ACCESS_TYPES, "canPersist": True}

@@ -24,7 +24,7 @@ def _thread_name(session: Session, thread: int) -> str:
     name = f"Thread {thread}: block {block}, thread {within}"
     if any(each.thread == thread for each in session.stop.others):
         return f"{name} (the other access)"
-    return f"{name} (was running)" if thread == session.threads.running else name
+    return f"{name} (was running)" if thread == session.stop.running else name
 
 
 def _indices(indices: Dim3, extents: Dim3) -> str:
