@@ -94,6 +94,8 @@ def test_a_file_with_errors_fails_the_launch_with_its_diagnostics(client, folder
         ({"kernel": "other"}, "`other`"),
         ({"includePath": [1]}, r"`includePath\[0\]` is a string"),
         ({"set": {"OUT": "x"}}, "`OUT`"),
+        ({"set": {"OUT": "\ud800"}}, "not valid Unicode"),
+        ({"program": "file://["}, "not a file's URI"),
         ({"grid": "2"}, "the grid is one to three integers"),
         ({"block": 5000}, "block"),
         ({"scheduleSeed": "x"}, "the schedule's seed"),

@@ -38,6 +38,8 @@ def test_the_warp_shows_each_lane_and_which_are_active(client, folder):
     assert (active["value"], ids["value"]) == ("1, 3, 5, 7 (4 of 8)", "- 73 - 75 - 77 - 79")
     expected = {f"lane {lane}": str(sum_of_squares(72 + lane)) if lane % 2 else "inactive" for lane in range(8)}
     assert texts(client.variables(total)) == expected
+    client.move("next", granularity="instruction")
+    assert client.values("Warp")["[1]"] == "1000 in every active lane"
 
 
 def test_memory_is_shown_by_rows_and_fields_as_it_is_at_the_step(client, folder):

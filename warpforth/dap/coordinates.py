@@ -9,14 +9,19 @@ from warpforth.dap.arguments import Arguments
 from warpforth.dap.wire import Json
 from warpforth.debugger.steps import Place
 from warpforth.diagnostics.source import Source
+from warpforth.errors import ArgumentError
 from warpforth.frontend.project.files import identity
+from warpforth.text import quoted
 
 
 def path_of(written: str) -> str:
     """A path from a path or a file's URI. Any other URI, such as an untitled buffer's, is a name by itself."""
     if not written.lower().startswith("file:"):
         return written
-    parts = urlsplit(written)
+    try:
+        parts = urlsplit(written)
+    except ValueError as error:
+        raise ArgumentError(f"{quoted(written, 300)} is not a file's URI: {error}") from None
     path = unquote(parts.path, errors="surrogateescape")
     if parts.netloc not in ("", "localhost"):
         return f"//{parts.netloc}{path}"

@@ -12,7 +12,7 @@ from warpforth.dap.coordinates import path_of
 from warpforth.debugger.session import Session, Settings
 from warpforth.diagnostics.diagnostic import Severity, worth_showing
 from warpforth.diagnostics.source import Source
-from warpforth.diagnostics.source_files import read_source
+from warpforth.diagnostics.source_files import has_undecoded_bytes, read_source
 from warpforth.errors import ArgumentError, CompileError
 from warpforth.frontend.program.analysis import Analysis
 from warpforth.frontend.program.checker import analyse
@@ -58,7 +58,7 @@ def open_session(arguments: Arguments, read_set: ReadSet, console: Console) -> S
     )
     if folder := arguments.optional("cwd", str):
         _change_folder(path_of(folder))
-    sets = [read_set(f"{name}={_as_set(values)}") for name, values in arguments.object("set").values.items()]
+    sets = [read_set(_as_set(name, values)) for name, values in arguments.object("set").values.items()]
     try:
         workload = Workload.prepare(_analyse(arguments), sets, fma=arguments.flag("fma", True))
         session = Session(workload, options, settings, console)
@@ -118,7 +118,9 @@ def _seed(given: object) -> int | None:
     return None if given is None else schedule_seeds.checked(int(str(given)) if is_digits else given)
 
 
-def _as_set(values: object) -> str:
-    if isinstance(values, list):
-        return ",".join(each if isinstance(each, str) else json.dumps(each) for each in values)
-    return values if isinstance(values, str) else json.dumps(values)
+def _as_set(name: str, values: object) -> str:
+    parts = values if isinstance(values, list) else [values]
+    text = f"{name}={','.join(each if isinstance(each, str) else json.dumps(each) for each in parts)}"
+    if has_undecoded_bytes(text):
+        raise ArgumentError(f"the `set` for {quoted(name)} is not valid Unicode")
+    return text

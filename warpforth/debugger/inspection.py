@@ -104,7 +104,10 @@ def warp_items(step: Step, frame: int, warp: range, lanes: Mapping[int, Step], b
     by_thread = {thread: values_of(each) for thread, each in lanes.items()}
     for name in values_of(step):
         texts = {thread: values[name].text for thread, values in by_thread.items() if name in values}
-        items.append(across(name, texts, " ".join(texts.get(thread, "-") for thread in warp)))
+        if len(texts) > 1 and len(set(texts.values())) == 1:
+            items.append(across(name, texts, f"{texts[step.thread]} in every active lane"))
+        else:
+            items.append(across(name, texts, " ".join(texts.get(thread, "-") for thread in warp)))
     return items
 
 
