@@ -203,6 +203,19 @@ def test_declared_arrays_and_records():
     """)
 
 
+def test_tiles_last_in_arrays():
+    converse("""
+        \\! precision f32
+        \\! shared S f16[16,16]
+        \\! private SUMS f32.acc[1]
+        32 LANES  256 LANE DO  0.5e S I []+ []!  32 +LOOP
+        TILE-ZERO  S 16 TILE-A@  S 16 TILE-B@  TILE-MMA  0 SUMS[]!
+        0 SUMS[]@                  => tile-mismatch
+        0 SUMS[]@ S 16 TILE!
+        LANE 2/ 3 S[]@             => <1> 4.
+    """)
+
+
 def test_the_precision_may_change():
     converse("""
         : third 1e 3e F/ ;  VARIABLE x  5 x !  1 WARP-SUM DROP  third F.   => 0.333333333333333

@@ -17,7 +17,6 @@ from warpforth.debugger.trace import Trace
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.values import StepReader, float_value, integer_value
 from warpforth.dtypes import F64, I64, to_f32
-from warpforth.frontend import block_rules
 from warpforth.harness.elements import Data
 from warpforth.ir import nodes, opcodes
 from warpforth.ir.attributes import Access, Register, RegisterKind
@@ -38,7 +37,6 @@ _REFUSALS = [
     (opcodes.WRITES | {opcodes.MOVE, opcodes.COPY_ASYNC}, "stores"),
     ({opcodes.BARRIER, opcodes.FENCE, opcodes.COPY_COMMIT, opcodes.COPY_WAIT}, "synchronises"),
     (opcodes.WARP_WIDE, "needs the whole warp"),
-    (block_rules.OPERATIONS - {opcodes.IN_ROLE}, "works on block tiles"),
 ]
 
 

@@ -46,8 +46,3 @@ def _start_of(build: Builder, array: Array, offset: Value) -> tuple[Value, Value
     rest = build.op(opcodes.REM, offset, records.dtype.size)
     record = build.op(opcodes.ADD, start, build.op(opcodes.SUB, offset, rest))
     return build.op(opcodes.FIELD, record, attribute=Member(records.dtype, field)), rest
-
-
-def within(whole: Array, array: Array) -> Array:
-    """The same field of another array of the same records, or that array if `array` is no field."""
-    return within(whole, array.within[0]).field(array.within[1]) if array.within else whole

@@ -10,6 +10,7 @@ from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.sites import Site, describe_site, diagnostic_at
 from warpforth.diagnostics.source import Source
 from warpforth.errors import CompileError
+from warpforth.frontend import block_rules
 from warpforth.frontend.checks.checked_unit import CheckedUnit, check_unit
 from warpforth.frontend.kinds import is_float
 from warpforth.frontend.program.analysis import Analysis, report
@@ -26,11 +27,13 @@ from warpforth.frontend.walk.walker import walk_top_level
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.builder import Builder
-from warpforth.ir.nodes import Exit, Node, Value, allow_nesting, walk
+from warpforth.ir.nodes import Exit, Node, Op, Value, allow_nesting, walk
 from warpforth.ir.types import Basic
 from warpforth.lowering import too_large
 from warpforth.lowering.inliner import inline
 from warpforth.words.word import Primitive
+
+_OF_BLOCK_TILES = block_rules.OPERATIONS | opcodes.ROLE_WIDE | {opcodes.PIPE}
 
 Places = Mapping[Chunk, tuple[Source, int]]  # the source that holds each chunk, and its offset there
 
@@ -117,8 +120,11 @@ def check_phrase(parsed: Parse, stack: Sequence[Emitter], surroundings: Surround
         body = inline(surroundings, None)
     except TooLargeError as error:
         raise too_large(error, surroundings.source) from None
-    if end := next((node for node in walk(body) if isinstance(node, Exit)), None):
-        raise surroundings.refusal(end.site, "bad-control-flow", "would end the thread, and leave no stack")
+    for node in walk(body):
+        if isinstance(node, Exit):
+            raise surroundings.refusal(node.site, "bad-control-flow", "would end the thread, and leave no stack")
+        if isinstance(node, Op) and node.opcode in _OF_BLOCK_TILES:
+            raise surroundings.refusal(node.site, "wrong-role", "works on block tiles, which only a whole kernel has")
     return Phrase(surroundings, body, site_of(first, surroundings), untouched)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpforth import dtypes, limits
-from warpforth.debugger.phrases.cells import Address, Cell, address_in, input_named, within
+from warpforth.debugger.phrases.cells import Address, Cell, address_in, input_named
 from warpforth.debugger.phrases.checking import Phrase
 from warpforth.debugger.phrases.code import Code, Printed, arrays_in
 from warpforth.debugger.phrases.reports import Result, own_lane
@@ -22,6 +22,7 @@ from warpforth.frontend.program.includes import is_standard
 from warpforth.interactive.repl.output import Lanes
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
+from warpforth.ir.block_tiles import BlockRole
 from warpforth.ir.builder import Builder
 from warpforth.ir.loop_builder import for_each_offset
 from warpforth.ir.nodes import Const, Loop, Node, Op, Value, data_at, walk
@@ -48,7 +49,7 @@ class Memory:
         self.contents: ChainMap[Hashable, Contents] = ChainMap()
 
     def __getitem__(self, array: Array) -> Contents:
-        return self.contents.get(_key(array)) or [array.contents or bytes(array.size)]
+        return self.contents.get(_key(array)) or _initial(array)
 
     def __setitem__(self, array: Array, contents: Contents) -> None:
         self.contents[_key(array)] = merged(contents)
@@ -73,6 +74,10 @@ class Memory:
         if len(set(map(len, grown))) > 1:
             raise AllotmentError("would give the data a different size in each lane")
         self[array] = grown
+
+
+def _initial(array: Array) -> Contents:
+    return [array.contents or bytes(array.size)]
 
 
 def _library(array: Array) -> str:
@@ -124,7 +129,6 @@ class Transfer:
         self._inputs: dict[str, Sequence[int | float]] = {}
         self._buffers: dict[Array, NDArray[Any]] = {}  # by the param that each is passed as
         self._returned: dict[Array, NDArray[Any]] = {}  # those that are read back, by their own arrays
-        self._declared: dict[Array, Array] = {}  # the shared array that each of some params stands for
         self._variables: list[Array] = []  # whose values follow the phrase's own results
 
     def value_of(self, build: Builder, cells: Lanes) -> Value:
@@ -153,49 +157,35 @@ class Transfer:
         body, precision = phrase.body, phrase.surroundings.header.precision
         ops = [node for node in walk(body) if isinstance(node, Op)]
         _refuse_params(phrase, ops)
+        for op in ops:
+            if op.opcode is opcodes.ADDRESS:
+                op.attribute = self._memory.current(op.attribute_as(Array))
         before, after = Builder(precision), Builder(precision)
         before.site = after.site = phrase.site
-        self._relocate(ops)
+        floats = _only_floats_in(ops)
+        accesses: dict[Array, Access] = {}  # each array that the phrase can reach, with how it is moved if a variable
         # Loading a variable may name another array, which an address in it points into.
-        loaded: set[Array] = set()
-        accesses = [op for op in ops if op.opcode in opcodes.ACCESSES]
-        floats = {data_at(op.args[-1]) for op in accesses if op.attribute == _FLOAT}
-        floats -= {data_at(op.args[-1]) for op in accesses if op.attribute != _FLOAT}
-        while pending := [each for each in arrays_in([*before.body, *body]) if each not in loaded]:
-            loaded.update(pending)
+        while pending := [each for each in arrays_in([*before.body, *body]) if each not in accesses]:
             for array in pending:
-                self._load(before, array, _FLOAT if array in floats else _CELL)
-            self._relocate(before.body)
-        if any(op.opcode in _STORES for op in ops):
-            self._variables = [array for array in arrays_in([*before.body, *body]) if _is_variable(array)]
+                accesses[array] = _FLOAT if array in floats else _CELL
+                self._load(before, array, accesses[array])
+        changed = accesses if any(op.opcode in _STORES for op in ops) else {}
+        self._variables = list(filter(_is_variable, changed))
         for array in self._variables:
-            address, access = after.op(opcodes.ADDRESS, attribute=array), _FLOAT if array in floats else _CELL
-            after.op(opcodes.PRINT, after.op(opcodes.LOAD, address, attribute=access), attribute=Result())
+            value = after.op(opcodes.LOAD, after.op(opcodes.ADDRESS, attribute=array), attribute=accesses[array])
+            after.op(opcodes.PRINT, value, attribute=Result())
         after.body = promote_variables([*before.body, *body, *after.body], precision)
-        for array in _written_in(after.body):
-            if array in self._declared:
-                self._returned[self._declared[array]] = self._buffers[array]
-            elif array.space is Space.PRIVATE and not _is_variable(array):
+        written = _written_in(after.body)
+        for array in changed:
+            if _is_shared(array) or (array in written and array.space is Space.PRIVATE and not _is_variable(array)):
                 self._returned[array] = self._copy(after, array, is_inward=False)
         return Code(phrase, after.body, self._lanes)
 
-    def _relocate(self, body: Sequence[Node]) -> None:
-        """Gives data its present contents, and makes a param of each shared array that is the user's."""
-        for op in body:
-            if isinstance(op, Op) and op.opcode in (opcodes.ADDRESS, opcodes.INDEX):
-                array = op.attribute_as(Array)
-                op.attribute = self._memory.current(array)
-                if array.space is Space.SHARED and not is_standard(array.library):
-                    op.attribute = param = array._replace(space=Space.GLOBAL)
-                    self._declared[param] = array
-
     def _load(self, build: Builder, array: Array, access: Access) -> None:
         """Emits what gives an array the contents that its initial bytes cannot."""
-        if array in self._declared:
-            self._buffers[array] = _buffer(self._memory[self._declared[array]], array.size, 1)
-        elif array.space is Space.PRIVATE and (contents := self._memory[array]) != [
-            array.contents or bytes(array.size)
-        ]:
+        if _is_shared(array):
+            self._copy(build, array, is_inward=True)
+        elif array.space is Space.PRIVATE and (contents := self._memory[array]) != _initial(array):
             if _is_variable(array):
                 form = "<d" if access is _FLOAT else "<q"
                 cells = [each if isinstance(each, Address) else struct.unpack(form, each)[0] for each in contents]
@@ -205,11 +195,12 @@ class Transfer:
                 self._copy(build, array, is_inward=True)
 
     def _copy(self, build: Builder, array: Array, *, is_inward: bool) -> NDArray[Any]:
-        """Emits a copy between a private array and a new buffer."""
-        buffer = _buffer(self._memory[array], array.size, self._lanes)
+        """Emits a copy between an array and a new buffer. Every lane copies all of a shared array, alike."""
+        copies = 1 if array.space is Space.SHARED else self._lanes
+        buffer = _buffer(self._memory[array], array.size, copies)
         param = Array(f"copy {len(self._buffers)}", dtypes.I64, buffer.shape[:2], Space.GLOBAL)
         self._buffers[param] = buffer
-        start, lane = build.op(opcodes.ADDRESS, attribute=array), own_lane(build, self._lanes)
+        start, lane = build.op(opcodes.ADDRESS, attribute=array), own_lane(build, copies)
 
         def copy(offset: Value, access: Access, byte: int = 0) -> None:
             cell = build.op(opcodes.INDEX, build.op(opcodes.SHR, offset, 3), lane, attribute=param)
@@ -217,12 +208,13 @@ class Transfer:
             source, target = reversed(ends) if is_inward else ends
             build.op(opcodes.STORE, build.op(opcodes.LOAD, source, attribute=access), target, attribute=access)
 
+        if copies < self._lanes:  # which keeps the lanes in one vector, and so in step
+            build.op(opcodes.WARP_SYNC)
         whole = array.size - array.size % CELL_BYTES
         if whole:
             for_each_offset(build, Const(whole), CELL_BYTES, lambda offset: copy(offset, _CELL))
-            next(
-                node for node in walk(build.body[-1:]) if isinstance(node, Loop)
-            ).stays_rolled = True  # to compile fast
+            (loop,) = (node for node in walk(build.body[-1:]) if isinstance(node, Loop))
+            loop.stays_rolled = True  # unrolling would take longer than it saved
         for offset in range(whole, array.size):
             copy(Const(offset), _BYTE, offset - whole)
         return buffer
@@ -231,17 +223,23 @@ class Transfer:
         """Runs the phrase, keeps the data that it changed, and returns what it left. Raises `KernelFault`."""
         inputs = [[self._inputs[name][lane] for name in code.inputs] for lane in range(self._lanes)]
         lanes = code.run(inputs, self._buffers, timeout)
-        results = [merged(list(map(self._as_declared, cells))) for cells in zip(*lanes, strict=True)]
+        results = [merged(list(cells)) for cells in zip(*lanes, strict=True)]
         for array in reversed(self._variables):
             self._memory[array] = cell_contents(results.pop())
         for array, buffer in self._returned.items():
             self._memory[array] = [own.tobytes()[: array.size] for own in buffer.swapaxes(0, 1)]
         return results
 
-    def _as_declared(self, cell: Cell) -> Cell:
-        if isinstance(cell, Address) and (declared := self._declared.get(cell.array.whole)):
-            return Address(within(declared, cell.array), cell.offset)
-        return cell
+
+def _is_shared(array: Array) -> bool:
+    """The standard library keeps nothing in its own shared arrays from one call to the next."""
+    return array.space is Space.SHARED and not is_standard(array.library)
+
+
+def _only_floats_in(ops: Sequence[Op]) -> set[Array | None]:
+    """The data whose first cell is accessed only as a float."""
+    accesses = [(data_at(op.args[-1]), op.attribute) for op in ops if op.opcode in opcodes.ACCESSES]
+    return {array for array, _ in accesses} - {array for array, access in accesses if access != _FLOAT}
 
 
 def _is_variable(array: Array) -> bool:
@@ -258,16 +256,15 @@ def _buffer(contents: Contents, size: int, lanes: int) -> NDArray[Any]:
     return buffer
 
 
-def _written_in(body: Sequence[Node]) -> list[Array]:
+def _written_in(body: Sequence[Node]) -> set[Array]:
     kinds = KernelKinds(body)
     targets = (op.args[-1] for op in walk(body) if isinstance(op, Op) and op.opcode in _STORES)
-    written = {each.whole for address in targets for each in kinds.of(address) if isinstance(each, Array)}
-    return [array for array in arrays_in(body) if array in written]
+    return {each.whole for address in targets for each in kinds.of(address) if isinstance(each, Array)}
 
 
 def _refuse_params(phrase: Phrase, ops: Sequence[Op]) -> None:
     for op in ops:
         name = op.attribute
-        if type(name) is Scalar or (isinstance(name, Array) and name.space is Space.GLOBAL):
+        if type(name) in (Scalar, BlockRole) or (isinstance(name, Array) and name.space is Space.GLOBAL):
             advice = "`warpforth run` and `warpforth trace` launch a kernel on its sample data"
             raise phrase.surroundings.refusal(op.site, "bad-header", "needs what only a launch passes", advice)
