@@ -162,6 +162,17 @@ def test_a_fault_in_an_earlier_word_shows_both_lines():
     assert re.search(r"--> <line 2>:1:7.*::: <line 1>:1:20", report, re.DOTALL)
 
 
+def test_a_fault_names_its_lane_if_there_are_several():
+    faults = [Session(lanes=lanes).enter(f"1 LANE {lanes - 1} - /").error for lanes in (1, 4)]
+    assert [fault.diagnostic.label for fault in faults] == ["", "in lane 3"]
+
+
+def test_a_newcomer_is_shown_the_way():
+    session = converse(".( if  all is well) 1   => if  all is well<1> 1")
+    assert re.search(r"^SEE .*^BYE ", answer(session, "help"), re.DOTALL | re.MULTILINE)
+    assert all("`BYE`" in str(session.enter(word).error) for word in ("quit", "exit"))
+
+
 def test_a_definitions_warnings_are_given():
     reply = Session().enter(": w 1 { a } 2 { a } a ;")
     assert (reply.error, [each.code for each in reply.warnings]) == (None, ["unread-local"])

@@ -50,7 +50,7 @@ def test_a_terminal_has_completion_history_and_ctrl_c(tmp_path):
     import pexpect
 
     def start():
-        own = {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "XDG_STATE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+        own = {"TERM": "xterm", "XDG_STATE_HOME": str(tmp_path), "HOME": str(tmp_path)}
         arguments = ["-c", f"{MAIN}main()", "repl"]
         return pexpect.spawn(sys.executable, arguments, env=os.environ | own, encoding="utf-8", timeout=60)
 

@@ -34,7 +34,7 @@ def repl(precision: str, lanes: int, search: Search, timeout: float | None) -> N
     session = Session(Precision(dtypes.SCALARS[precision]), search, lanes=lanes, timeout=timeout)
     is_typed = sys.stdin is not None and sys.stdin.isatty()
     if is_typed:
-        click.echo(f"WarpForth {warpforth.__version__}. WORDS lists the words, `32 LANES` runs a warp, and BYE leaves.")
+        click.echo(f"WarpForth {warpforth.__version__}. HELP lists the commands, and BYE leaves.")
     read = _reader(session, is_typed and sys.stdout.isatty())
     while True:
         try:

@@ -25,6 +25,8 @@ COMMANDS = {
         Word(
             "LANES", "n --", "From now on runs in so many lanes of a warp, 1 to 32, each with its own stack and data."
         ),
+        Word(".(", "--", "`.( text)` prints the text."),
+        Word("HELP", "--", "Lists these commands."),
         Word("BYE", "--", "Ends the session."),
     )
 }
@@ -43,6 +45,11 @@ def names(dictionary: Dictionary) -> dict[str, str]:
 
 def listing(dictionary: Dictionary) -> str:
     return textwrap.fill(" ".join(names(dictionary).values()), _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def help_text() -> str:
+    rows = [(word.name, f"( {word.effect} )", word.description) for word in COMMANDS.values()]
+    return "\n".join(f"{name:<11}{effect:<17}{description}" for name, effect, description in rows)
 
 
 def effect(dictionary: Dictionary, meaning: Binding | Word | None) -> str:

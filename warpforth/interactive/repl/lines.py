@@ -59,6 +59,8 @@ class Scanner:
 
         if key in control.LOCALS:
             return after(lambda token: token.text in control.LOCALS.values())
+        if key == ".(":
+            return after(lambda token: token.text.endswith(")"))
         if key == "include" and self._tokens[position + 1 :] and self._tokens[position + 1].text.startswith('"'):
             return after(lambda token: token.text.endswith('"'))
         return position + (2 if key in _READ_A_WORD else 1)

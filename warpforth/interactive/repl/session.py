@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from warpforth.debugger.phrases.checking import check_phrase
 from warpforth.debugger.phrases.code import Code
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.diagnostics.source import Source
-from warpforth.errors import ArgumentError, CompileError, WarpForthError
+from warpforth.errors import ArgumentError, CompileError, KernelFault, WarpForthError
 from warpforth.frontend.header.directives import split_directive
 from warpforth.frontend.program import includes
 from warpforth.frontend.program.includes import PLAIN_SEARCH, IncludeError, Search
@@ -35,6 +35,7 @@ from warpforth.text import count, one_of, quoted
 from warpforth.words import control, data
 
 _DECLARATIONS = ("const", "type", "record", "shared", "private")
+_TO_LEAVE = "`BYE` or Ctrl-D ends the session, and `HELP` lists the commands"
 _Part = TypeVar("_Part")
 _serial = itertools.count(1).__next__
 
@@ -204,6 +205,8 @@ class _Interpreter:
             first, key = words[0], scanner.built_in(words[0])
             is_directive = first.kind is TokenKind.DIRECTIVE
             is_command = is_directive or key in COMMANDS or key in data.DEFINERS or key in control.LOCALS
+            if key in ("quit", "exit") and len(chunk.tokens) == 1:
+                raise self._error("bad-control-flow", first, f"{quoted(first.text)} has nothing to leave", _TO_LEAVE)
             if is_command and not scanner.is_nested:
                 self._run_phrase(phrase)
                 phrase.clear()
@@ -240,6 +243,11 @@ class _Interpreter:
         code = transfer.compile(phrase)
         try:
             state.stack[phrase.untouched :] = transfer.run(code, self._timeout)
+        except KernelFault as fault:
+            if fault.diagnostic and fault.thread:  # a session has no blocks or threads to name
+                label = f"in lane {fault.thread[0]}" if state.lanes > 1 else ""
+                fault.diagnostic = replace(fault.diagnostic, label=label)
+            raise
         finally:
             printed = [list(code.printed(lane)) for lane in range(state.lanes)]
             self._print(output.printed_text(printed, dictionary.precision))
@@ -291,6 +299,12 @@ class _Interpreter:
                 state.stack.clear()
             case "words":
                 self._print(f"{descriptions.listing(self._dictionary)}\n")
+            case "help":
+                self._print(f"{descriptions.help_text()}\n")
+            case ".(":
+                if not (text := word.to(words[-1]).source_text).endswith(")"):
+                    raise self._error("bad-literal", word, "this `.(` has no `)`")
+                self._print(text[len(".( ") : -1])
             case "see":
                 self._see(words[1])
             case "include":

@@ -10,6 +10,8 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.output import create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
 
 from warpforth.frontend.program import includes
 from warpforth.interactive.repl import descriptions
@@ -36,8 +38,11 @@ class WordCompleter(Completer):
 
 def line_reader(session: Session) -> Callable[[], str]:
     """Makes the function that prompts for a line, and raises `EOFError` at Ctrl-D or `KeyboardInterrupt` at Ctrl-C."""
+    output = create_output()
+    if isinstance(output, Vt100_Output):
+        output.enable_cpr = False  # where a terminal does not say where its cursor is, each line would wait a second
     prompts: PromptSession[str] = PromptSession(
-        history=_history(), completer=WordCompleter(session), complete_while_typing=False
+        history=_history(), completer=WordCompleter(session), complete_while_typing=False, output=output
     )
 
     # Loading LLVM takes several times as long as any line, so it is done while the user types the first.
