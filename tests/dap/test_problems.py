@@ -1,10 +1,16 @@
 """Faults, the sanitizer's findings, and endless loops."""
 
+from unittest import mock
+
 import psutil
 import pytest
 
 from tests.dap.client import RefusedError
 from tests.dap.kernels import TROUBLE, lines_of
+from warpforth.debugger import session
+from warpforth.debugger.motions import Exit
+from warpforth.frontend.program.checker import analyse
+from warpforth.harness.workload import LaunchOptions, Workload
 
 LINE = lines_of(TROUBLE)
 
@@ -26,7 +32,7 @@ def pause(client):
 @pytest.mark.parametrize("thread", [0, 4, 5])
 def test_a_fault_stops_at_its_word_in_its_thread(client, folder, thread):
     stop = client.start(folder / "trouble.forth", kernel="outside", thread=thread)
-    assert (stop["reason"], stop["text"], place(client)) == ("exception", "out-of-bounds", (4, LINE["outside"]))
+    assert (stop["reason"], stop["description"], place(client)) == ("exception", "out-of-bounds", (4, LINE["outside"]))
     assert list(client.values("Stack").values()) == ["4", "4"]
     assert client.ask("exceptionInfo", threadId=stop["threadId"])["exceptionId"] == "out-of-bounds"
     assert client.output("stderr").startswith("error[out-of-bounds]")
@@ -49,9 +55,25 @@ def test_a_launch_may_go_straight_to_its_problem(client, folder):
     assert "no such problem" in client.output("important")
 
 
-def test_the_other_access_of_a_race_is_one_step_away(client, folder):
-    stop = client.start(folder / "trouble.forth", kernel="race", sanitize=True)
-    assert (stop["reason"], stop["text"]) == ("exception", "data-race")
+def test_a_launch_can_do_without_the_sanitizer(client, folder):
+    assert client.start(folder / "trouble.forth", kernel="race", sanitize=False) is None
+    assert client.events("exited") == [{"exitCode": 0}]
+
+
+@pytest.mark.sweep
+def test_a_session_says_when_the_sanitizer_has_run_out_of_time(monkeypatch):
+    monkeypatch.setattr(session, "_SANITIZING_SECONDS", 0)
+    workload, console = Workload.prepare(analyse(TROUBLE, kernel="race")), mock.Mock()
+    debugged = session.Session(workload, LaunchOptions(), session.Settings(sanitizes_at_end=True), console)
+    assert debugged.start().run() == Exit(is_ok=True)
+    debugged.close()
+    assert "launch with `sanitize`" in console.logged.call_args.args[0]
+
+
+@pytest.mark.parametrize("sanitize", [None, True])
+def test_the_other_access_of_a_race_is_one_step_away(client, folder, sanitize):
+    stop = client.start(folder / "trouble.forth", kernel="race", sanitize=sanitize)
+    assert (stop["reason"], stop["description"]) == ("exception", "data-race")
     first, other = place(client), client.ask("threads")["threads"][1]
     assert other["name"].endswith("(the other access)")
     other_line = client.frames(other["id"])[0]["line"]
@@ -94,7 +116,7 @@ def test_a_pause_names_the_lane_that_the_others_wait_for(client, folder):
     client.start(folder / "trouble.forth", kernel="one-lane", stopOnEntry=True)
     client.ask("continue", threadId=1)
     assert_running(client)
-    assert client.move("pause")["description"] == "Paused while thread 3 was running"
+    assert client.move("pause")["description"] == "Waits for thread 3"
     client.move("warpforth/selectThread", thread=3)
     assert place(client) == (3, LINE["spin"])
 

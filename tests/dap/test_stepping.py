@@ -77,6 +77,7 @@ def test_stepping_in_and_out_through_an_included_file(client, folder):
     assert (word(client), stack(client)) == ("+", ["0", "36"])
     client.move("restartFrame", frameId=client.top()["id"])
     assert (client.top()["line"], client.values("Stack")) == (LINE["bind"], {"total": "0", "n": "6"})
+    assert client.evaluate("n") == "6"
     client.move("stepBack")
     assert (client.top()["line"], word(client)) == (LINE["body"], "id")
 

@@ -16,6 +16,7 @@ from warpforth.debugger.inspection import Item
 from warpforth.debugger.motions import Exit, Motion, Reason, Stop
 from warpforth.debugger.problems import Moment
 from warpforth.debugger.session import Session
+from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.watches import Watch
 from warpforth.errors import ArgumentError, WarpForthError
 
@@ -51,7 +52,7 @@ class Adapter:
         self.runner = Runner(wake)
         self.afterwards: list[Callable[[], None]] = []  # to do once the request at hand has its response
         self.frames, self.items = Handles[Frame]("frame"), Handles[Item]("variable reference")
-        self.watches: dict[str, Watch] = {}
+        self.watches: dict[tuple[TracedKernel, str], Watch] = {}
         self.launch_arguments: Arguments | None = None
         self.session: Session | None = None
         self.is_initialized = self.is_configured = self.is_started = self.is_disconnected = False
@@ -158,7 +159,7 @@ class Adapter:
             self.writer.event("warpforth/state", **self.state())
         details = {
             "description": stop.description,
-            "text": stop.problem and stop.problem.code,
+            "text": stop.problem and stop.problem.message,
             "hitBreakpointIds": list(stop.breakpoints),
         }
         self.writer.event(

@@ -49,6 +49,7 @@ def open_session(arguments: Arguments, read_set: ReadSet, console: Console) -> S
         stops_on_entry=arguments.flag("stopOnEntry"),
         stops_at_end=arguments.flag("stopAtEnd"),
         never_stops=arguments.flag("noDebug"),
+        sanitizes_at_end=arguments.optional("sanitize", bool) is None,
     )
     options = LaunchOptions(
         grid=_extents(arguments, "grid"),

@@ -25,7 +25,7 @@ class Stop:
 
     reason: Reason
     at: Moment  # with no step if the thread has not started
-    description: str = ""
+    description: str = ""  # in two or three words
     breakpoints: Sequence[int] = ()
     problem: Problem | None = None
     others: Sequence[Moment] = ()  # a race's access in another thread

@@ -27,6 +27,7 @@ class ProblemLog:
 
     def keep(self, found: list[tuple[int | None, Problem]], seed: int | None) -> None:
         """Takes the findings that one schedule has, and only reports those of the others."""
+        self._has_finished = False  # under this schedule
         self.findings = [problem for own_seed, problem in found if own_seed == seed]
         for own_seed, problem in found:
             if own_seed != seed:

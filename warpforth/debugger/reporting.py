@@ -11,7 +11,7 @@ class Console(Protocol):
         """Shows what the kernel has printed."""
 
     def logged(self, message: str) -> None:
-        """Shows a breakpoint's message."""
+        """Shows a breakpoint's message, or a remark."""
 
     def notice(self, message: str) -> None:
         """Says why something that the user has asked for cannot be done."""

@@ -1,6 +1,7 @@
 """A debugging session: one launch, the thread that is followed in it, and the moves from one stop to the next."""
 
 import functools
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from warpforth.debugger import stepping, writers
 from warpforth.debugger.breakpoint_set import BreakpointSet, CodeBreakpoint, DataBreakpoint
 from warpforth.debugger.breakpoints import Hit, Search
+from warpforth.debugger.deadlines import for_at_most
 from warpforth.debugger.elements import Element, find_element
 from warpforth.debugger.motions import Exit, Motion, Reason, Stop
 from warpforth.debugger.point_table import Mask
@@ -23,6 +25,8 @@ from warpforth.errors import ArgumentError, KernelFault
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.text import quoted
 
+_SANITIZING_SECONDS = 3  # of CPU time, so that a busy machine finds as much
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -34,6 +38,7 @@ class Settings:
     stops_on_entry: bool = False
     stops_at_end: bool = False
     never_stops: bool = False
+    sanitizes_at_end: bool = False  # if the launch has had no fault, and only if that is quick
 
 
 class Session:
@@ -51,6 +56,7 @@ class Session:
         self.data_breakpoints: Sequence[DataBreakpoint] = ()
         self._printing = Printing(console)
         self.problems = ProblemLog(console, self._printing)
+        self._is_to_sanitize = settings.sanitizes_at_end
 
     def close(self) -> None:
         self.threads.close()
@@ -78,7 +84,7 @@ class Session:
         at, running = motion.reached(), self.kernel.last_running
         if running is None or not self.threads.waits_for(at, running):
             return Stop(Reason.PAUSE, at)
-        return Stop(Reason.PAUSE, at, f"Paused while thread {running} was running", running=running)
+        return Stop(Reason.PAUSE, at, f"Waits for thread {running}", running=running)
 
     def start(self) -> Motion:
         """Runs the sanitizer if that is wanted, and then goes to where the settings say."""
@@ -105,7 +111,7 @@ class Session:
         kernel, earlier = problem.kernel, self.threads
         self.kernel, self.threads, self.breakpoints = (
             kernel,
-            Threads(kernel, self._settings.thread),
+            Threads(kernel, earlier.followed.thread),
             BreakpointSet(kernel),
         )
         earlier.close()
@@ -195,7 +201,7 @@ class Session:
         for wanted, step in self.breakpoints.nearest_accesses(
             self.data_breakpoints, trace, position, backward=backward
         ):
-            description = f"About to access {wanted.element.name}"
+            description = f"Accesses {wanted.element.name}"
             stops.append(Stop(Reason.ACCESS, Moment(trace.thread, step), description, [wanted.number]))
         return stops
 
@@ -208,14 +214,26 @@ class Session:
     def _after_thread(self, trace: Trace, origin: Moment | None) -> Stop | Exit:
         """What comes when a thread has no more stops: other threads' problems, and then the end."""
         last = Moment(trace.thread, trace.ending().steps - 1)
+        if self._is_to_sanitize and not self._finish():
+            self._sanitize_if_quick()
         if unseen := self.problems.next_unseen():
             return _at_problem(unseen)
         if fault := self._finish():
             is_there = self.stop.problem is not None and self.stop.at == origin == fault.at
             return Exit(is_ok=False) if is_there else _at_problem(fault)
         if self._settings.stops_at_end and origin != last:
-            return Stop(Reason.END, last, "The thread has finished")
+            return Stop(Reason.END, last, "Finished")
         return Exit(is_ok=not self.problems.shown)
+
+    def _sanitize_if_quick(self) -> None:
+        with for_at_most(_SANITIZING_SECONDS, time.process_time):
+            self._sanitize()
+            self._is_to_sanitize = False
+        if self._is_to_sanitize:
+            self._is_to_sanitize = False
+            self._console.logged(
+                "The sanitizer needs longer for this kernel: launch with `sanitize` to look for races."
+            )
 
     def step_back(self, origin: Moment, *, by_word: bool) -> Motion:
         def run() -> Stop:
@@ -256,7 +274,7 @@ class Session:
             return None
         store = last[0]
         at = Moment(store.thread, writers.step_of(self.threads.trace(store.thread), store))
-        return Stop(Reason.ACCESS, at, f"About to store {store.text} to {element.name}")
+        return Stop(Reason.ACCESS, at, f"Stores {store.text}")
 
     def go_to_other_access(self) -> Motion:
         """Raises `ArgumentError` if the session has not stopped at a race."""
@@ -277,4 +295,4 @@ class Session:
 def _at_problem(problem: Problem, at: Moment | None = None) -> Stop:
     at = at or problem.at
     others = [each for each in (problem.at, problem.other) if each and each.thread != at.thread]
-    return Stop(Reason.PROBLEM, at, problem.message, problem=problem, others=others)
+    return Stop(Reason.PROBLEM, at, problem.code, problem=problem, others=others)

@@ -12,7 +12,7 @@ from warpforth.debugger.inspection import Item
 from warpforth.debugger.motions import Motion
 from warpforth.debugger.session import Session
 from warpforth.debugger.steps import Step
-from warpforth.debugger.watches import Watch
+from warpforth.debugger.watches import Watch, WatchError
 from warpforth.errors import ArgumentError
 from warpforth.text import quoted
 
@@ -63,10 +63,15 @@ def _named(session: Session, step: Step, frame: int, text: str) -> Item | None:
 
 
 def _phrase(adapter: Adapter, session: Session, step: Step, frame: int, text: str) -> Item:
-    adapter.watches[text] = watch = adapter.watches.pop(text, None) or Watch(session.kernel, text)
+    key = session.kernel, text
+    adapter.watches[key] = watch = adapter.watches.pop(key, None) or Watch(*key)
     if len(adapter.watches) > _KEPT_WATCHES:
         del adapter.watches[next(iter(adapter.watches))]
-    values = watch.values(session.threads.trace(step.thread), step, frame)
+    try:
+        values = watch.values(session.threads.trace(step.thread), step, frame)
+    except WatchError:  # a stack comment's name is no word, and must hide none
+        if not (values := [each for each in step.stack if each.name and each.name.casefold() == text.casefold()][-1:]):
+            raise
     return Item(text, " ".join(each.text for each in values) or "( )", " ".join(each.kind for each in values))
 
 

@@ -69,12 +69,12 @@ def exception_info(adapter: Adapter, arguments: Arguments) -> Json:
     if not stop.problem:
         raise ArgumentError("the session has not stopped at a fault or a finding")
     problem = stop.problem
-    others = (
-        f"\nThe other access is thread {each.thread}'s: `:other` in the console goes there." for each in stop.others
-    )
-    details = {"message": problem.message, "typeName": problem.code, "stackTrace": str(problem.diagnostic)}
-    description = problem.message + "".join(others)
-    return {"exceptionId": problem.code, "description": description, "breakMode": "always", "details": details}
+    lines = [problem.message]
+    lines += [
+        f"The other access is thread {each.thread}'s: `:other` in the console goes there." for each in stop.others
+    ]
+    lines += [f"help: {problem.diagnostic.help}"] if problem.diagnostic.help else []
+    return {"exceptionId": problem.code, "description": "\n".join(lines), "breakMode": "always"}
 
 
 def state(adapter: Adapter, arguments: Arguments) -> Json:
