@@ -68,7 +68,7 @@ def test_unsaved_texts_take_the_place_of_files_and_a_restart_takes_new_ones(clie
 
 
 def test_a_file_with_errors_fails_the_launch_with_its_diagnostics(client, folder):
-    with pytest.raises(RefusedError, match=r"error\[unknown-word\].*`plus`"):
+    with pytest.raises(RefusedError, match=r"^wrong.forth:3:5: error\[unknown-word\]: unknown word `plus`$"):
         client.launch(folder / "wrong.forth")
     [output] = client.events("output")
     assert (output["source"]["name"], output["line"], output["column"]) == (

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import PurePath
 from typing import BinaryIO, NoReturn
 
 from warpforth.cancellation import CancelledError
@@ -15,8 +16,9 @@ from warpforth.dap.launch import ReadSet
 from warpforth.dap.requests import breakpoints, evaluation, frames, lifecycle, moving, variables
 from warpforth.dap.wire import Json, Malformed, Request, Writer, read_requests
 from warpforth.debugger.deadlines import cancelled_by
-from warpforth.errors import ArgumentError, WarpForthError
-from warpforth.text import clipped, quoted
+from warpforth.diagnostics.diagnostic import Severity
+from warpforth.errors import ArgumentError, CompileError, WarpForthError
+from warpforth.text import clipped, count, quoted
 
 _HANDLERS: dict[str, Handler] = {
     command: handler
@@ -115,6 +117,11 @@ def _catch_up(adapter: Adapter) -> None:
 
 
 def _explained(error: Exception) -> str:
+    if isinstance(error, CompileError) and (errors := [e for e in error.diagnostics if e.severity is Severity.ERROR]):
+        # One line, because an editor shows it in a dialog. The console has the reports in full.
+        first, more = errors[0], f" (and {count(len(errors) - 1, 'more error')})" if errors[1:] else ""
+        place = f"{PurePath(first.file).name}:{first.line}:{first.column}"
+        return clipped(f"{place}: error[{first.code}]: {first.message}{more}")
     if isinstance(error, WarpForthError):
         return clipped(str(error))
     return "there is not enough memory" if isinstance(error, MemoryError) else clipped(f"internal error: {error!r}")
