@@ -239,6 +239,20 @@ class Revision(TypedDict):
     uris: list[str]
 
 
+class Inputs(TypedDict):
+    """What a run of a file would start from. `samples` is a digest of the state of its sample files."""
+
+    revision: str
+    samples: str
+    includePath: list[str]
+
+
+class Evaluable(TypedDict):
+    """`range` is null if there is no word that gives a value by itself."""
+
+    range: Range | None
+
+
 class Kernel(TypedDict):
     """`range` is that of its `kernel` line."""
 
@@ -277,6 +291,8 @@ class Machine(Fallible, total=False):
 
 DEVICE = "warpforth.device"
 EFFECT = "warpforth.effect"
+EVALUABLE = "warpforth.evaluable"
+INPUTS = "warpforth.inputs"
 KERNELS = "warpforth.kernels"
 PTX = "warpforth.ptx"
 REVISION = "warpforth.revision"
@@ -287,6 +303,8 @@ STANDARD_LIBRARY = "warpforth.standardLibrary"
 COMMANDS: dict[str, tuple[type, type]] = {
     DEVICE: (NoArgument, Machine),
     EFFECT: (SelectionArgument, PhraseEffect),
+    EVALUABLE: (SelectionArgument, Evaluable),
+    INPUTS: (FileArgument, Inputs),
     KERNELS: (FileArgument, Kernels),
     PTX: (PtxArgument, PtxResult),
     REVISION: (FileArgument, Revision),

@@ -14,6 +14,7 @@ from warpforth_lsp.features import (
     code_actions,
     commands,
     configuration,
+    debugger_commands,
     diagnostics,
     document_sync,
     editing,
@@ -44,6 +45,7 @@ def create() -> Session:
         editing,
         code_actions,
         commands,
+        debugger_commands,
     ):
         feature.register(server)
 

@@ -68,6 +68,9 @@ async def test_the_setting_is_relative_to_each_files_own_folder_of_the_workspace
     await set_include_path(editor, "${workspaceFolder}/lib")
     assert [each.diagnostics for each in buffers] == [[], [], []]
     assert [(await each.run())["outputs"]["OUT"] for each in buffers] == [[1111], [2222], [1111]]
+    for_the_debugger = [(await editor.command("warpforth.inputs", {"uri": uri}))["includePath"] for uri in uris]
+    one, two = str(top / "one/lib"), str(top / "two/lib")
+    assert for_the_debugger == [[one], [two], [one, two]]
     assert '"step.forth"' in await labels(buffers[0], '"|step')
 
     nearer = await editor.open(LIBRARY.replace("bump", "other"), (top / "one/step.forth").as_uri())

@@ -258,6 +258,18 @@ export interface Revision {
   uris: string[];
 }
 
+/** What a run of a file would start from. `samples` is a digest of the state of its sample files. */
+export interface Inputs {
+  revision: string;
+  samples: string;
+  includePath: string[];
+}
+
+/** `range` is null if there is no word that gives a value by itself. */
+export interface Evaluable {
+  range: Range | null;
+}
+
 /** `range` is that of its `kernel` line. */
 export interface Kernel {
   name: string;
@@ -297,6 +309,8 @@ export interface Machine {
 export interface Commands {
   "warpforth.device": { argument: NoArgument; result: Machine };
   "warpforth.effect": { argument: SelectionArgument; result: PhraseEffect };
+  "warpforth.evaluable": { argument: SelectionArgument; result: Evaluable };
+  "warpforth.inputs": { argument: FileArgument; result: Inputs };
   "warpforth.kernels": { argument: FileArgument; result: Kernels };
   "warpforth.ptx": { argument: PtxArgument; result: PtxResult };
   "warpforth.revision": { argument: FileArgument; result: Revision };

@@ -1,12 +1,16 @@
 /** Joins the parts. All knowledge of the language is the server's. */
 
 import * as vscode from "vscode";
+import { evaluableExpressions } from "./debugger/hovers";
+import { Debugger, withDebugLenses } from "./debugger/launching";
+import { LineValues } from "./debugger/lineValues";
+import { goToOtherAccess, stepByWord, Threads } from "./debugger/threads";
 import { Dimming } from "./dimming";
 import { Explanations } from "./explanations";
 import { chooseKernel, type KernelRef } from "./kernels";
 import { PREVIEW_SCHEME } from "./layout";
 import { Previews, kernelOf } from "./preview/previews";
-import { LANGUAGE, type RunArgument } from "./protocol";
+import { type KernelArgument, LANGUAGE, type RunArgument } from "./protocol";
 import { ResultsPanel } from "./results/panel";
 import { Runner } from "./runner";
 import { effectHover, showEffect } from "./selectionEffect";
@@ -25,6 +29,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const previews = new Previews(server, context.workspaceState);
   const dimming = new Dimming();
   const explanations = new Explanations();
+  const threads = new Threads();
+  const lineValues = new LineValues(server);
+  const kernelDebugger = new Debugger(server, runner, () => findKernel(undefined));
 
   /** A lens names the kernel, and a title bar its file. Otherwise it is the one that the user is looking at. */
   async function findKernel(given: unknown): Promise<KernelRef | undefined> {
@@ -54,6 +61,12 @@ export function activate(context: vscode.ExtensionContext): void {
   const commands = {
     runOnGpu: onKernel((kernel) => runner.run(kernel, "cuda")),
     runOnCpu: onKernel((kernel) => runner.run(kernel, "cpu")),
+    debug: onKernel((kernel) => kernelDebugger.start(kernel)),
+    debugFromLens: ({ uri, kernel }: KernelArgument) => kernelDebugger.start({ source: vscode.Uri.parse(uri), kernel }),
+    chooseThread: () => threads.choose(),
+    goToOtherAccess,
+    stepWord: () => stepByWord("stepIn"),
+    stepWordBack: () => stepByWord("stepBack"),
     checkForRaces: onKernel((kernel) => runner.run(kernel, "sanitizer")),
     cancelRun: () => runner.cancel(),
     showPtx: onKernel((kernel) => previews.show(kernel)),
@@ -74,6 +87,9 @@ export function activate(context: vscode.ExtensionContext): void {
     }
     return command === "warpforth.ptx" && show ? act((chosen) => previews.show(chosen)) : next(command, args);
   };
+  server.middleware.provideCodeLenses = async (document, token, next) => withDebugLenses(await next(document, token));
+  server.middleware.provideInlayHints = async (document, range, token, next) =>
+    lineValues.putInto(await next(document, range, token), document);
   server.middleware.handleDiagnostics = (uri, diagnostics, next) => {
     diagnostics.forEach((diagnostic) => explanations.redirect(diagnostic));
     next(uri, diagnostics);
@@ -100,6 +116,11 @@ export function activate(context: vscode.ExtensionContext): void {
     previews,
     dimming,
     explanations,
+    kernelDebugger,
+    threads,
+    lineValues,
+    panel.onDidRequestDebugging((request) => kernelDebugger.startFromResults(request)),
+    vscode.languages.registerEvaluatableExpressionProvider(LANGUAGE, evaluableExpressions(server)),
     new StandardLibrary(server),
     vscode.languages.registerCompletionItemProvider(LANGUAGE, snippetProvider),
     vscode.languages.registerHoverProvider(LANGUAGE, effectHover(server)),

@@ -21,6 +21,12 @@ export function columnBeside(
   return free?.viewColumn ?? [Two, Three, Four][all.length - 1] ?? Beside;
 }
 
+/** The column in which a file is in sight. */
+export function columnOf(uri: vscode.Uri | undefined): vscode.ViewColumn | undefined {
+  const editors = vscode.window.visibleTextEditors;
+  return editors.find(({ document }) => document.uri.toString() === uri?.toString())?.viewColumn;
+}
+
 export function tabOf(uri: vscode.Uri): vscode.Tab | undefined {
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   return tabs.find(({ input }) => input instanceof vscode.TabInputText && input.uri.toString() === uri.toString());

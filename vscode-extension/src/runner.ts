@@ -9,6 +9,7 @@ import { askForRevision } from "./revision";
 import type { Connection } from "./server/connection";
 import type { Status } from "./status";
 import { inert, messageOf } from "./text";
+import { mayRunKernels } from "./trust";
 
 const MODES = {
   cuda: { activity: "Running on the GPU", argument: { device: "cuda" } },
@@ -33,8 +34,7 @@ export class Runner {
 
   /** A new run replaces one that is still going. Closing the source does not stop it. */
   async run(chosen: KernelRef, mode: Mode): Promise<void> {
-    if (!vscode.workspace.isTrusted) {
-      void explainTrust();
+    if (!mayRunKernels()) {
       return;
     }
     this.cancel();
@@ -43,13 +43,15 @@ export class Runner {
     this.panel.mark("running");
     let isShown = false;
     try {
+      const inputs = this.connection.call("warpforth.inputs", { uri: chosen.source.toString() }).catch(() => undefined);
       const result = await this.ask(chosen, mode, source);
       // The source may have changed during the run, and its results must not look current for a moment.
       const now = await askForRevision(chosen.source, this.connection);
+      const samples = (await inputs)?.samples;
       if (result.failure === "no-gpu") {
         void this.offerTheCpu(chosen, result);
       } else if (!source.token.isCancellationRequested) {
-        this.panel.show(chosen, result, now?.revision);
+        this.panel.show(chosen, result, now?.revision, samples);
         isShown = true;
       }
     } catch (error) {
@@ -98,11 +100,5 @@ export class Runner {
     if (await vscode.window.showWarningMessage(inert(`There is no GPU to run on: ${reason}.`), "Run on CPU")) {
       await this.run(chosen, "cpu");
     }
-  }
-}
-
-async function explainTrust(): Promise<void> {
-  if (await vscode.window.showWarningMessage("Kernels do not run in an untrusted workspace.", "Manage Trust")) {
-    await vscode.commands.executeCommand("workbench.trust.manage");
   }
 }

@@ -3,28 +3,25 @@
 import * as vscode from "vscode";
 import type { PhraseEffect } from "./commandTypes";
 import { LANGUAGE } from "./protocol";
+import { selectionAt, toArgument } from "./selections";
 import type { Connection } from "./server/connection";
 import { inert, messageOf } from "./text";
 
 function effectOf(
   connection: Connection,
   document: vscode.TextDocument,
-  { start, end }: vscode.Range,
+  range: vscode.Range,
   token?: vscode.CancellationToken,
 ): Promise<PhraseEffect> {
-  const plain = ({ line, character }: vscode.Position) => ({ line, character });
-  const range = { start: plain(start), end: plain(end) };
   return connection
-    .call("warpforth.effect", { uri: document.uri.toString(), range }, { token })
+    .call("warpforth.effect", toArgument(document, range), { token })
     .catch((error: unknown) => ({ effect: null, reason: messageOf(error) }));
 }
 
 export function effectHover(connection: Connection): vscode.HoverProvider {
   return {
     async provideHover(document, position, token) {
-      const selection = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors]
-        .flatMap((editor) => (editor?.document === document ? editor.selections : []))
-        .find((each) => each.contains(position));
+      const selection = selectionAt(document, position);
       // One word has its own hover.
       if (!selection || !/\S\s+\S/.test(document.getText(selection))) {
         return undefined;

@@ -2,14 +2,15 @@
 
 import "./main.css";
 import type { Expectation, Location } from "../src/protocol";
-import type { Report, Request, Staleness, Update } from "../src/results/report";
+import type { Report, Staleness, Update } from "../src/results/report";
 import { counted } from "../src/text";
-import { element, link, type View } from "./dom";
-import { type Choices, outputSection } from "./output";
+import { faultButton, writerButton } from "./debugging";
+import { type Child, element, link, type View } from "./dom";
+import { host, send } from "./host";
+import { outputSection } from "./output";
 import { countsSections, findingsSection, prose } from "./sanitizer";
 import { elementName } from "./sheets";
 
-const host = acquireVsCodeApi<[string, Choices][]>();
 const choices = new Map(host.getState());
 const NOTICES: Record<Staleness, string> = {
   running: "Running. These are the results of an earlier run.",
@@ -19,10 +20,6 @@ const NOTICES: Record<Staleness, string> = {
 };
 const notice = element("div", "notice");
 let sections: View[] = [];
-
-function send(request: Request): void {
-  host.postMessage(request);
-}
 
 function duration(seconds: number): string {
   const [scaled, unit] =
@@ -69,11 +66,12 @@ function verdict(report: Report, { passed, checked, wrong, differences, reasons 
   if (passed) {
     return element("div", "verdict passed", element("strong", "", "expect passed"), counted(checked, "value"));
   }
-  const row = (tag: "th" | "td", ...cells: string[]) =>
+  const row = (tag: "th" | "td", ...cells: Child[]) =>
     element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   const rows = differences.map(({ name, index, field, expected, actual }) => {
     const shape = report.outputs.find((output) => output.name === name)?.shape ?? [];
-    return row("td", name + elementName(shape, index, field), String(expected), String(actual));
+    const wrongOne = name + elementName(shape, index, field);
+    return row("td", wrongOne, String(expected), String(actual), writerButton(wrongOne));
   });
   return element(
     "div",
@@ -82,7 +80,7 @@ function verdict(report: Report, { passed, checked, wrong, differences, reasons 
     wrong > 0 && `${wrong.toLocaleString("en")} wrong of ${counted(checked, "value")}`,
     ...links(report),
     ...reasons.map((reason) => element("p", "", ...prose(reason))),
-    wrong > 0 && element("table", "differences", row("th", "element", "expected", "actual"), ...rows),
+    wrong > 0 && element("table", "differences", row("th", "element", "expected", "actual", ""), ...rows),
   );
 }
 
@@ -91,7 +89,8 @@ function failure(report: Report, error: string): HTMLElement {
   // The cause must wrap, and the excerpt below it must not.
   const [cause, ...excerpt] = error.split("\n");
   const details = [element("p", "", cause), excerpt.length > 0 && element("pre", "", excerpt.join("\n"))];
-  return element("div", "verdict failed", element("strong", "", title), ...links(report), ...details);
+  const heading = [element("strong", "", title), ...links(report), faultButton(report)];
+  return element("div", "verdict failed", ...heading, ...details);
 }
 
 function printout({ printed, printedIsCut }: Report): HTMLElement | undefined {

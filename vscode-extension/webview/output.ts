@@ -2,6 +2,7 @@
 
 import type { Output, Report } from "../src/results/report";
 import { counted } from "../src/text";
+import { chosenValue } from "./debugging";
 import { type Child, element, link, type View } from "./dom";
 import { heatMap } from "./heatmap";
 import { linePlot } from "./plot";
@@ -91,11 +92,14 @@ export function outputSection(output: Output, report: Report, choices: Choices, 
     const { numbers } = chosen;
     const { floats, least, most } = numbers;
     const columns = Math.min(choices.columns ?? naturalColumns(output, report), floats.length) || undefined;
-    const table = new Table(output.isOfRecords ? recordSheet(series, output.shape) : numberSheet(chosen, columns));
+    const sheet = output.isOfRecords ? recordSheet(series, output.shape) : numberSheet(chosen, columns);
+    const caption = chosenValue(output);
+    const table = new Table(sheet, caption);
     const pick = (index: number) => table.reveal(chosen, index);
     const hasPicture = floats.length > 1 && least <= most;
     drawn = hasPicture ? [columns ? heatMap(numbers, columns, pick) : linePlot(numbers, pick), table] : [table];
     views.replaceChildren(...drawn.map((view) => view.node));
+    table.node.before(floats.length > 0 ? caption.node : "");
     input.value = columns ? String(columns) : "";
     select.selectedIndex = series.indexOf(chosen);
     const range =

@@ -2,6 +2,7 @@
 
 import type { Counts, Finding, Location, SiteCounts, Writes } from "../src/protocol";
 import { counted } from "../src/text";
+import { findingButton } from "./debugging";
 import { type Child, element, link } from "./dom";
 
 /** Makes the link to a token. */
@@ -13,7 +14,7 @@ export function findingsSection(findings: Finding[], place: Linker): HTMLElement
   if (findings.length === 0) {
     return element("div", "verdict passed", element("strong", "", "no races found"), "on the sample data");
   }
-  const boxes = findings.map(({ code, message, uri, range, label, related, help }) => {
+  const boxes = findings.map(({ code, message, uri, range, label, related, help }, index) => {
     const marks = [{ uri, range, message: label }, ...related].flatMap((mark) => [
       element("dt", "", place(mark)),
       element("dd", "", ...prose(mark.message)),
@@ -22,6 +23,7 @@ export function findingsSection(findings: Finding[], place: Linker): HTMLElement
       "div",
       "verdict failed finding",
       element("strong", "", code),
+      findingButton(code, index),
       element("p", "", ...prose(message)),
       element("dl", "marks", ...marks),
       help !== "" && element("p", "", element("span", "quiet", "help: "), ...prose(help)),

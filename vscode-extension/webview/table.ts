@@ -14,6 +14,12 @@ const PIXELS_FOR_A_CHARACTER = 8;
 const PADDING = 16;
 const SCROLL_BAR = 12;
 
+/** Hears which number of which element the user has chosen, and when Enter is pressed on it. */
+export interface Listener {
+  onChoice(series: ShownSeries, index: number): void;
+  onEnter(): void;
+}
+
 export class Table implements View {
   readonly node = element("div", "scroller");
   readonly stop: () => void;
@@ -24,7 +30,13 @@ export class Table implements View {
   private readonly headWidth: number;
   private chosen: number | undefined;
 
-  constructor(private readonly sheet: Sheet) {
+  /** The place of each cell in sight. */
+  private readonly places = new Map<HTMLElement, number>();
+
+  constructor(
+    private readonly sheet: Sheet,
+    private readonly listener: Listener,
+  ) {
     this.cellWidths = sheet.series.map(({ name, numbers }) => {
       const step = Math.ceil(sheet.length / SAMPLES_FOR_THE_WIDTH);
       let longest = Math.max(Math.min(name.length, LONGEST_HEADING), 4);
@@ -38,17 +50,72 @@ export class Table implements View {
     this.node.append(this.spacer);
     this.node.tabIndex = 0;
     this.node.addEventListener("scroll", () => this.draw());
+    this.node.addEventListener("keydown", (event) => this.press(event));
     this.stop = redrawing(this.node, () => this.draw());
   }
 
   /** Scrolls to one number of an element, and marks it. */
   reveal(series: ShownSeries, index: number): void {
     const place = index * this.sheet.series.length + this.sheet.series.indexOf(series);
+    if (place < this.sheet.length) {
+      this.choose(place);
+      this.scrollTo(place);
+      this.node.focus({ preventScroll: true });
+    }
+  }
+
+  private seriesAndIndex(place: number) {
+    const { series } = this.sheet;
+    return [series[place % series.length], Math.floor(place / series.length)] as const;
+  }
+
+  /** Does not draw, which would drop a selection of text. */
+  private choose(place: number): void {
+    const [series, index] = this.seriesAndIndex(place);
+    this.chosen = place;
+    this.places.forEach((each, cell) => cell.classList.toggle("chosen", each === place));
+    if (series) {
+      this.listener.onChoice(series, index);
+    }
+  }
+
+  private press(event: KeyboardEvent): void {
+    const { across, shownDown } = this.layout();
+    const { chosen, sheet } = this;
+    const at = chosen ?? 0;
+    const rowsAway = (rows: number) => {
+      const rowsBelow = Math.floor((sheet.length - 1 - at) / across);
+      return at + across * Math.min(Math.max(rows, -Math.floor(at / across)), rowsBelow);
+    };
+    const targets: Record<string, number> = {
+      ArrowLeft: Math.max(at - 1, 0),
+      ArrowRight: Math.min(at + 1, sheet.length - 1),
+      ArrowUp: rowsAway(-1),
+      ArrowDown: rowsAway(1),
+      PageUp: rowsAway(-shownDown),
+      PageDown: rowsAway(shownDown),
+      Home: 0,
+      End: sheet.length - 1,
+    };
+    const target = targets[event.key];
+    if (event.key === "Enter") {
+      this.listener.onEnter();
+    } else if (target !== undefined && !(event.altKey || event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      const [firstInSight = 0] = this.places.values();
+      const place = chosen === undefined && event.key.startsWith("Arrow") ? firstInSight : target;
+      this.choose(place);
+      if (![...this.places.values()].includes(place)) {
+        this.scrollTo(place);
+      }
+    }
+  }
+
+  private scrollTo(place: number): void {
     const { across, down, hiddenAcross, shownDown } = this.layout();
     const [row, column] = [Math.floor(place / across), place % across];
     const fraction = (at: number, shown: number, hidden: number) => (at - (shown >> 1)) / Math.max(hidden, 1);
     const { node } = this;
-    this.chosen = place;
     node.scrollTop = fraction(row, shownDown, down - shownDown) * (node.scrollHeight - node.clientHeight);
     node.scrollLeft = fraction(column, this.fitting(column, -1), hiddenAcross) * (node.scrollWidth - node.clientWidth);
     this.draw();
@@ -98,6 +165,7 @@ export class Table implements View {
     };
     const heads = columns.map((column) => head(this.sheet.heading(column), this.widthOf(column)));
     const heading = element("tr", "", head("", this.headWidth), ...heads);
+    this.places.clear();
     const rows = Array.from({ length: shownDown }, (_, offset) => {
       const start = (top + offset) * across;
       const label = element("th", "", this.sheet.label(start));
@@ -107,8 +175,7 @@ export class Table implements View {
   }
 
   private cell(place: number): HTMLElement {
-    const { series } = this.sheet;
-    const [own, index] = [series[place % series.length], Math.floor(place / series.length)];
+    const [own, index] = this.seriesAndIndex(place);
     const value = own?.numbers.values[index];
     if (own === undefined || value === undefined) {
       return element("td");
@@ -118,6 +185,8 @@ export class Table implements View {
     cell.classList.toggle("odd", !isFinite(value));
     cell.classList.toggle("chosen", place === this.chosen);
     cell.title = `${elementName([], index, own.name)} = ${exact(value)}`;
+    cell.addEventListener("click", () => this.choose(place));
+    this.places.set(cell, place);
     return cell;
   }
 }

@@ -1,12 +1,9 @@
 """Quick fixes and refactorings, and the stack effect of a selection."""
 
 import asyncio
-import reprlib
 from collections.abc import Iterator
-from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams
 
 from warpforth.diagnostics.source import Region
 from warpforth.frontend.project.workspace import Workspace
@@ -62,7 +59,7 @@ def register(server: Session) -> None:
     @server.command(EFFECT)
     async def on_effect(params: types.ExecuteCommandParams) -> object:
         argument = CommandArgument(params)
-        selection = _range(argument.get("range", None, "an object", lambda value: isinstance(value, dict)))
+        selection = argument.range()
         return await asyncio.to_thread(_effect, await server.documents.latest(argument.uri), selection)
 
 
@@ -119,14 +116,6 @@ def _refactorings(
 
 def _edit(server: Session, document: Document, workspace: Workspace, plan: Rewrite) -> types.WorkspaceEdit:
     return workspace_edit(server, document, [(document.checked.source, finished(workspace, document.checked, plan))])
-
-
-def _range(given: Any) -> types.Range:
-    try:
-        start, end = (types.Position(given[each]["line"], given[each]["character"]) for each in ("start", "end"))
-    except (KeyError, TypeError, ValueError):
-        raise JsonRpcInvalidParams(f"the `range` of {EFFECT} must be a range, not {reprlib.repr(given)}") from None
-    return types.Range(start, end)
 
 
 def _effect(document: Document, selection: types.Range) -> PhraseEffect:

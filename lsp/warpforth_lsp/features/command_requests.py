@@ -43,6 +43,15 @@ class CommandArgument:
     def flag(self, name: str) -> bool:
         return bool(self.get(name, False, "true or false", lambda value: isinstance(value, bool)))
 
+    def range(self) -> types.Range:
+        given: Any = self._fields.get("range")
+        try:
+            start, end = (types.Position(given[each]["line"], given[each]["character"]) for each in ("start", "end"))
+        except (KeyError, TypeError, ValueError):
+            shown = reprlib.repr(given)
+            raise JsonRpcInvalidParams(f"the `range` of {self._command} must be a range, not {shown}") from None
+        return types.Range(start, end)
+
 
 def program_of(document: Document) -> Program:
     """The text of a document and of everything that it includes, for a worker."""

@@ -3,18 +3,29 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { type KernelRef, keyOf } from "../kernels";
-import { columnBeside, isPreview, renamed } from "../layout";
+import { columnBeside, columnOf, isPreview, renamed } from "../layout";
 import type { Location, RunResult } from "../protocol";
 import { Revision } from "../revision";
 import type { Connection } from "../server/connection";
-import { type Report, type Request, type Staleness, toReport, type Update } from "./report";
+import { type Report, type Request, type Staleness, type Start, toReport, type Update } from "./report";
+
+/** A request to debug the run on show, with what that run started from. */
+export interface DebugRequest {
+  kernel: KernelRef;
+  start: Start;
+  report: Report;
+  samples: string | undefined;
+}
 
 export class ResultsPanel implements vscode.Disposable {
   /** The kernel whose run is shown. */
   kernel: KernelRef | undefined;
   private panel: vscode.WebviewPanel | undefined;
   private report: Report | undefined;
+  private samples: string | undefined;
   private revision: Revision | undefined;
+  private readonly debugRequested = new vscode.EventEmitter<DebugRequest>();
+  readonly onDidRequestDebugging = this.debugRequested.event;
   /** What has become of a run that began after the one on show. */
   private laterRun: "running" | "cancelled" | undefined;
   /** The renames since the run, which its links must follow. */
@@ -64,10 +75,11 @@ export class ResultsPanel implements vscode.Disposable {
     return this.panel?.active ?? false;
   }
 
-  /** `revision` is the source's at the end of the run. */
-  show(kernel: KernelRef, result: RunResult, revision: string | null | undefined): void {
+  /** `revision` is the source's at the end of the run, and `samples` the state of its sample files at the start. */
+  show(kernel: KernelRef, result: RunResult, revision: string | null | undefined, samples: string | undefined): void {
     const file = path.posix.basename(kernel.source.path);
     this.report = toReport({ file, uri: kernel.source.toString(), key: keyOf(kernel) }, result);
+    this.samples = samples;
     this.laterRun = undefined;
     this.renames = [];
     this.follow(kernel, revision);
@@ -85,17 +97,24 @@ export class ResultsPanel implements vscode.Disposable {
     const options = { enableScripts: true, localResourceRoots: [this.assets] };
     const panel = vscode.window.createWebviewPanel("warpforth.results", "Results", place, options);
     panel.webview.html = this.page(panel.webview);
-    panel.webview.onDidReceiveMessage((request: Request) =>
-      // A hidden page is thrown away, and asks again when it is shown.
-      request.type === "ready"
-        ? this.post({ report: this.report, staleness: this.staleness })
-        : this.reveal(request.location),
-    );
+    panel.webview.onDidReceiveMessage((request: Request) => this.answer(request));
     panel.onDidDispose(() => {
       this.revision?.dispose();
       this.panel = this.report = this.revision = this.kernel = undefined;
     });
     return panel;
+  }
+
+  private async answer(request: Request): Promise<void> {
+    const { kernel, report, samples } = this;
+    if (request.type === "ready") {
+      // A hidden page is thrown away, and asks again when it is shown.
+      this.post({ report, staleness: this.staleness });
+    } else if (request.type === "reveal") {
+      await this.reveal(request.location);
+    } else if (kernel && report) {
+      this.debugRequested.fire({ kernel, start: request.start, report, samples });
+    }
   }
 
   /** Holds nothing of the user's: the page gets that as data. */
@@ -114,9 +133,6 @@ export class ResultsPanel implements vscode.Disposable {
 
   private async reveal({ uri, range: { start, end } }: Location): Promise<void> {
     const file = this.renames.reduce((at, event) => renamed(at, event) ?? at, vscode.Uri.parse(uri));
-    const columnOf = (shown?: vscode.Uri) =>
-      vscode.window.visibleTextEditors.find(({ document }) => document.uri.toString() === shown?.toString())
-        ?.viewColumn;
     await vscode.window.showTextDocument(file, {
       selection: new vscode.Range(start.line, start.character, end.line, end.character),
       viewColumn: columnOf(file) ?? columnOf(this.kernel?.source) ?? vscode.ViewColumn.One,

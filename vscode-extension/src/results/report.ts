@@ -38,7 +38,13 @@ export interface Update {
   staleness?: Staleness;
 }
 
-export type Request = { type: "ready" } | { type: "reveal"; location: Location };
+/** Where the debugger starts: at the last store to an element, at a finding or the fault, or else at the first word. */
+export interface Start {
+  writer?: string;
+  problem?: number;
+}
+
+export type Request = { type: "ready" } | { type: "reveal"; location: Location } | { type: "debug"; start: Start };
 
 export function toReport(origin: Origin, result: RunResult): Report {
   const { outputs, shapes, dtypes, fields = {}, written, ...summary } = result;

@@ -23,7 +23,7 @@ export class Client extends LanguageClient {
   private hasAnswered = false;
 
   constructor(
-    private readonly launcher: Launcher,
+    readonly launcher: Launcher,
     log: vscode.LogOutputChannel,
     middleware: Middleware,
   ) {
@@ -55,7 +55,7 @@ export class Client extends LanguageClient {
 
   private spawn(): ChildProcess {
     // The server needs no folder, and an untrusted one must not be its current folder.
-    const child = (this.child = spawn(this.launcher.command, this.launcher.args, { cwd: homedir() }));
+    const child = (this.child = spawn(this.launcher.command, [...this.launcher.args, "lsp"], { cwd: homedir() }));
     let stderr = "";
     child.stderr.on("data", (data) => (stderr = (stderr + String(data)).slice(-MOST_CHARACTERS_KEPT)));
     this.ending = new Promise((resolve) => {

@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 import {
   DidChangeConfigurationNotification,
   ExecuteCommandRequest,
+  InlayHintRequest,
   type Middleware,
   State,
   WorkDoneProgress,
@@ -12,7 +13,7 @@ import {
 import { INCLUDES_CHANGED, type Commands } from "../protocol";
 import { inert, messageOf } from "../text";
 import { Client } from "./client";
-import { findServer, NotFoundError } from "./discovery";
+import { findServer, type Launcher, NotFoundError } from "./discovery";
 
 export type Health = "starting" | "running" | "stopped";
 
@@ -74,16 +75,24 @@ export class Connection {
     return this.client?.initializeResult?.capabilities.semanticTokensProvider?.legend.tokenModifiers ?? [];
   }
 
+  /** The program that runs the server. */
+  async launcher(): Promise<Launcher> {
+    return (await this.running()).launcher;
+  }
+
+  /** Has the editor ask for its inlay hints again. */
+  refreshHints(): void {
+    for (const { document } of vscode.window.visibleTextEditors) {
+      this.client?.getFeature(InlayHintRequest.method).getProvider(document)?.onDidChangeInlayHints.fire();
+    }
+  }
+
   async call<Name extends keyof Commands>(
     command: Name,
     argument: Commands[Name]["argument"],
     options: CallOptions = {},
   ): Promise<Commands[Name]["result"]> {
-    await this.settled;
-    const client = this.client;
-    if (client?.state !== State.Running) {
-      throw new Error('the language server is not running: see "WarpForth: Show the log"');
-    }
+    const client = await this.running();
     const workDoneToken = randomUUID();
     const listening = client.onProgress(WorkDoneProgress.type, workDoneToken, (value) => {
       if (value.kind === "report" && value.message) {
@@ -96,6 +105,14 @@ export class Connection {
     } finally {
       listening.dispose();
     }
+  }
+
+  private async running(): Promise<Client> {
+    await this.settled;
+    if (this.client?.state !== State.Running) {
+      throw new Error('the language server is not running: see "WarpForth: Show the log"');
+    }
+    return this.client;
   }
 
   private async start(): Promise<void> {

@@ -11,6 +11,7 @@ import { type Ending, howItEnded } from "./failures";
 
 export interface Launcher {
   command: string;
+  /** Those before the name of the subcommand. */
   args: string[];
 }
 
@@ -41,7 +42,7 @@ export async function findServer(log: vscode.LogOutputChannel, onNewPython: () =
     log.info(`${candidate}: ${objection ?? "found"}`);
     if (objection === undefined) {
       // -P keeps the current folder off Python's path.
-      return { command: candidate, args: isPython(candidate) ? ["-P", "-m", "warpforth", "lsp"] : ["lsp"] };
+      return { command: candidate, args: isPython(candidate) ? ["-P", "-m", "warpforth"] : [] };
     }
     if (objection !== MISSING) {
       reasons.push(`${candidate} ${objection}.`);

@@ -237,7 +237,7 @@ describe("with a driver", () => {
     await editor.typeAtTheEndOf("IN + @", " 30 MOD");
     await editor.group(0).locator(".editor-actions").getByLabel("Run kernel on GPU").click();
     await showsCells(editor, "20", "40", "0", "20");
-    const differences = await editor.results.locator(".differences td").allTextContents();
+    const differences = await editor.results.locator(".differences td:not(:last-child)").allTextContents();
     assert.deepEqual(differences, ["OUT[2]", "60", "0", "OUT[3]", "80", "20"]);
     await editor.screenshot("expect-failed");
   });
@@ -263,7 +263,7 @@ describe("with a driver", () => {
     await editor.status("WarpForth stand-in").waitFor();
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
     await open(editor, "double.forth");
-    await editor.page.keyboard.press("F5");
+    await editor.page.keyboard.press("Control+Shift+F5");
     await showsCells(editor, "20", "40", "60", "80");
   });
 

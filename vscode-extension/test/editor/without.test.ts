@@ -97,12 +97,14 @@ describe("in an untrusted workspace", () => {
     assert.equal(existsSync(evidence(editor)), false);
   });
 
-  it("does not check for races either", async (editor) => {
+  it("neither checks for races nor debugs", async (editor) => {
     const refusal = editor.notification("Kernels do not run in an untrusted workspace");
     await editor.open("double.forth");
-    await editor.command("Notifications: Clear All Notifications");
-    await refusal.waitFor({ state: "detached" });
-    await editor.clickLens(0, "Check for races", refusal);
+    for (const lens of ["Check for races", "Debug kernel"]) {
+      await editor.command("Notifications: Clear All Notifications");
+      await refusal.waitFor({ state: "detached" });
+      await editor.clickLens(0, lens, refusal);
+    }
     assert.equal(await editor.page.locator("iframe.webview").count(), 0);
   });
 });
