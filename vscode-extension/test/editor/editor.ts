@@ -102,6 +102,7 @@ export function inEditor(setup: (editor: Editor) => Setup) {
         }
         await within(4 * PATIENCE, "the test ends", body(shared));
       } catch (error) {
+        await succeeds(shared?.screenshotOfFailure(name) ?? Promise.resolve());
         await discard();
         throw error;
       }
@@ -342,6 +343,13 @@ export class Editor {
     await this.page.keyboard.press("End");
     await this.page.keyboard.type(text, { delay: 30 });
     await this.page.keyboard.press("Escape");
+  }
+
+  async screenshotOfFailure(test: string): Promise<void> {
+    const folder = process.env.SCREENSHOTS;
+    if (folder !== undefined) {
+      await this.page.screenshot({ path: path.join(folder, `failed-${test.replace(/\W+/g, "-")}.png`) });
+    }
   }
 
   /** With SCREENSHOTS set to a folder, saves the window in both themes. */
