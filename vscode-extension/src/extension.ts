@@ -1,6 +1,7 @@
 /** Joins the parts. All knowledge of the language is the server's. */
 
 import * as vscode from "vscode";
+import { activeSession } from "./debugger/adapter";
 import { evaluableExpressions } from "./debugger/hovers";
 import { Debugger, withDebugLenses } from "./debugger/launching";
 import { LineValues } from "./debugger/lineValues";
@@ -90,6 +91,11 @@ export function activate(context: vscode.ExtensionContext): void {
   server.middleware.provideCodeLenses = async (document, token, next) => withDebugLenses(await next(document, token));
   server.middleware.provideInlayHints = async (document, range, token, next) =>
     lineValues.putInto(await next(document, range, token), document);
+  // Each stop selects its word, which the light bulb would then cover.
+  server.middleware.provideCodeActions = (document, range, context, token, next) =>
+    activeSession() && context.triggerKind === vscode.CodeActionTriggerKind.Automatic
+      ? []
+      : next(document, range, context, token);
   server.middleware.handleDiagnostics = (uri, diagnostics, next) => {
     diagnostics.forEach((diagnostic) => explanations.redirect(diagnostic));
     next(uri, diagnostics);

@@ -4,8 +4,5 @@ export type * from "./commandTypes";
 
 export const LANGUAGE = "warpforth";
 
-/** Matches the name of a Forth file. */
-export const SOURCE = /\.(forth|wf)$/i;
-
 /** The server's notice that a file which a document includes has changed. */
 export const INCLUDES_CHANGED = "$/warpforth/includesChanged";

@@ -5,10 +5,11 @@
 
 import * as vscode from "vscode";
 import { isWithin } from "./layout";
-import { LANGUAGE, SOURCE } from "./protocol";
+import { LANGUAGE } from "./protocol";
 import type { Connection } from "./server/connection";
 
 const MILLISECONDS_OF_QUIET = 150;
+const SOURCE = /\.(forth|wf)$/i;
 
 /** Undefined if the server does not answer. */
 export function askForRevision(source: vscode.Uri, connection: Connection) {

@@ -52,6 +52,7 @@ export function chosenValue({ name, shape, isWritten }: Output): Listener & { no
         element("span", "value", `${chosen} = ${exact(series.numbers.values[index] ?? NaN)}`),
         isWritten ? asAction(writerButton(chosen)) : element("span", "quiet", hint),
       );
+      node.scrollIntoView({ block: "nearest" });
     },
     onEnter: () => node.querySelector("button")?.click(),
   };

@@ -80,6 +80,7 @@ export function heatMap(numbers: Numbers, columns: number, onPick: (index: numbe
     const value = numbers.values[index];
     readout.textContent = value === undefined ? "\u00a0" : `[${row}, ${column}] = ${exact(value)}`;
   });
+  canvas.addEventListener("mouseleave", () => (readout.textContent = "\u00a0"));
   canvas.addEventListener("click", (event) => onPick(under(event).index));
   const bar = element("div", "bar");
   bar.style.background = `linear-gradient(to top, ${COLOURS.filter((_, shade) => shade % 15 === 0).join()})`;

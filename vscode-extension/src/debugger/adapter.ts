@@ -14,6 +14,7 @@ export interface Launch extends Start {
   includePath?: string[];
   sanitize?: boolean;
   stopOnEntry?: boolean;
+  internalConsoleOptions?: "neverOpen";
   texts?: Record<string, string>;
 }
 

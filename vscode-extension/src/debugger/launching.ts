@@ -6,7 +6,7 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { chooseKernel, type KernelRef } from "../kernels";
 import { columnOf } from "../layout";
-import { LANGUAGE, type RunArgument, SOURCE } from "../protocol";
+import { LANGUAGE, type RunArgument } from "../protocol";
 import type { DebugRequest } from "../results/panel";
 import type { Runner } from "../runner";
 import type { Connection } from "../server/connection";
@@ -55,6 +55,10 @@ export class Debugger implements vscode.Disposable {
       if (earlier) {
         await vscode.debug.stopDebugging(earlier);
       }
+      // After its first session, VS Code opens the view only at a breakpoint.
+      if (vscode.workspace.getConfiguration("debug").get("openDebug") !== "neverOpen") {
+        await vscode.commands.executeCommand("workbench.view.debug");
+      }
       // A stop opens its file in the active column, where it must not cover the results.
       await vscode.window.showTextDocument(source, { viewColumn: columnOf(source) ?? vscode.ViewColumn.One });
       const folder = vscode.workspace.getWorkspaceFolder(source);
@@ -71,7 +75,8 @@ export class Debugger implements vscode.Disposable {
     const now = await this.connection.call("warpforth.inputs", { uri: kernel.source.toString() }).catch(explain);
     const sanitize = report.findings !== undefined;
     if (now?.revision === report.revision && now.samples === samples) {
-      await this.start(kernel, { ...start, sanitize });
+      // The console would cover the results.
+      await this.start(kernel, { ...start, sanitize, internalConsoleOptions: "neverOpen" });
     } else if (now) {
       const changed = now.revision === report.revision ? "A sample file" : "The source";
       const message = `${changed} has changed since this run. Run the kernel again to debug its results.`;
@@ -92,9 +97,11 @@ export class Debugger implements vscode.Disposable {
     if (!chosen) {
       return undefined;
     }
-    const { includePath } = await this.connection.call("warpforth.inputs", { uri: chosen.source.toString() });
+    const file = { uri: chosen.source.toString() };
+    const { includePath } = await this.connection.call("warpforth.inputs", file);
+    const { uris } = await this.connection.call("warpforth.revision", file);
     return {
-      stopOnEntry: launch.writer === undefined && launch.problem === undefined && !hasBreakpoints(),
+      stopOnEntry: launch.writer === undefined && launch.problem === undefined && !hasBreakpoints(uris),
       stopAtEnd: true,
       ...launch,
       program: nameOf(chosen.source),
@@ -136,13 +143,11 @@ function unsavedTexts(): Record<string, string> {
   return Object.fromEntries(unsaved.map((document) => [nameOf(document.uri), document.getText()]));
 }
 
-/** Whether any might be in Forth. Those of other languages are in the same list. */
-function hasBreakpoints(): boolean {
-  const documents = vscode.workspace.textDocuments.filter(({ languageId }) => languageId === LANGUAGE);
-  const isForth = (uri: vscode.Uri) =>
-    SOURCE.test(uri.path) || documents.some((document) => document.uri.toString() === uri.toString());
+/** A breakpoint on a word's name has no file, and may be for any. */
+function hasBreakpoints(uris: string[]): boolean {
+  const files = new Set(uris.map((uri) => vscode.Uri.parse(uri).toString()));
   return vscode.debug.breakpoints.some(
-    (each) => each.enabled && (!(each instanceof vscode.SourceBreakpoint) || isForth(each.location.uri)),
+    (each) => each.enabled && (!(each instanceof vscode.SourceBreakpoint) || files.has(each.location.uri.toString())),
   );
 }
 

@@ -1,7 +1,7 @@
 /** The debugger, from the results panel and from F5. */
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { describe } from "node:test";
 import type { Locator } from "playwright-core";
@@ -26,6 +26,15 @@ const RACE = String.raw`\! kernel race
 \! block 2
 TID-X TID-X OUT[]!
 1 TID-X - OUT[]@ DROP
+`;
+
+const SAMPLED = String.raw`\! kernel sampled
+\! const STEP 1
+\! param X i64[2]
+\! block 2
+\! input X @x.txt
+TID-X X[]@ STEP +
+TID-X X[]!
 `;
 
 const explorer = (editor: Editor) => editor.page.locator(".explorer-folders-view");
@@ -55,9 +64,10 @@ async function step(editor: Editor, action: () => Promise<void>): Promise<void> 
 }
 
 async function hoverShows(editor: Editor, word: Locator, value: RegExp): Promise<void> {
-  const hover = editor.page.locator(".debug-hover-widget", { hasText: value });
+  const hover = editor.page.locator(".debug-hover-widget .value", { hasText: value });
   await eventually(`a hover shows ${value.source}`, async () => {
-    await editor.page.mouse.move(0, 400);
+    // VS Code evaluates only when the pointer has come to another character.
+    await word.hover({ position: { x: 1, y: 8 } });
     await word.hover();
     return succeeds(hover.waitFor({ timeout: 4000 }));
   });
@@ -81,6 +91,8 @@ describe("the debugger", () => {
       "lib/factor.forth": ": factor  3 ;\n",
       "race.forth": RACE,
       "pair.forth": PAIR,
+      "sampled.forth": SAMPLED,
+      "x.txt": "10 20",
     },
     environment: standIn(0),
   }));
@@ -94,8 +106,8 @@ describe("the debugger", () => {
     await stoppedAt(editor, 28);
     await editor.status("Thread 1,").waitFor();
     await variable(editor, /^204/).waitFor();
-    for (const line of [27, 26, 25, 24]) {
-      await toolbar(editor).getByLabel("Step Back").click();
+    for (const line of [28, 27, 26, 25, 24]) {
+      await step(editor, () => toolbar(editor).getByLabel("Step Back").click());
       await stoppedAt(editor, line);
     }
     const load = editor.line(0, /TID-X\sI\sB-TILE/);
@@ -129,10 +141,10 @@ describe("the debugger", () => {
     await editor.page.locator(".quick-input-box input").fill("block (0, 0, 0), thread (3)");
     await editor.page.keyboard.press("Enter");
     await editor.line(0, /factor.*40\s\)/).waitFor();
-    await hoverShows(editor, editor.line(0, "a-b factor").getByText("a-b", { exact: true }), /^\s*13/);
+    await hoverShows(editor, editor.line(0, "a-b factor").getByText("a-b", { exact: true }), /^13$/);
     await editor.line(0, "a-b factor").click({ position: { x: 2, y: 8 } });
     await editor.page.keyboard.press("Shift+End");
-    await hoverShows(editor, editor.line(0, "a-b factor").getByText("a-b", { exact: true }), /^\s*40/);
+    await hoverShows(editor, editor.line(0, "a-b factor").getByText("a-b", { exact: true }), /^40$/);
 
     await editor.typeAtTheEndOf("a-b factor", " 2*");
     await toolbar(editor).getByLabel("Restart").click();
@@ -191,6 +203,26 @@ describe("the debugger", () => {
     await editor.page.keyboard.press("F5");
     await stoppedAt(editor, 3);
     await editor.line(0, /\*.*42\s\)/).waitFor();
+    await stop(editor);
+    await editor.command("View: Revert and Close Editor");
+  });
+
+  it("notices a changed sample file, and takes a thread and defines from a launch file", async (editor) => {
+    const write = (name: string, text: string) => writeFileSync(path.join(editor.workspace, name), text);
+    const launch = { type: "warpforth", request: "launch", name: "Mine", program: "sampled.forth" };
+    write(".vscode/launch.json", JSON.stringify({ configurations: [{ ...launch, thread: 1, defines: { STEP: 5 } }] }));
+    await open(editor, "sampled.forth");
+    await editor.command("WarpForth: Run kernel on CPU");
+    await editor.results.locator('td[title="[1] = 21"]').click();
+    write("x.txt", "100 200");
+    await editor.results.getByText("Who wrote this?").click();
+    await editor.notification("A sample file has changed").waitFor();
+
+    await editor.line(0, "STEP +").click();
+    await editor.page.keyboard.press("F5");
+    await editor.status("Thread 1,").waitFor();
+    await editor.page.keyboard.press("F10");
+    await editor.line(0, /STEP.*205\s\)/).waitFor();
     await stop(editor);
   });
 });
