@@ -150,6 +150,7 @@ def as_a_project(source):
     }
 
 
+@pytest.mark.sweep
 def test_in_several_kernels_and_a_library(tmp_path):
     counts = Counter()
     for seed in SEEDS if SEARCH else SEEDS[:4]:

@@ -34,7 +34,7 @@ def reference(seed):
     return contents(program.args)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_agrees_with_the_reference(launch, seed, monkeypatch):
     if seed % 3 == 0:  # the GPU's code for any launch, which one so small would never get

@@ -165,7 +165,7 @@ def every_word(precision, excluded=()):
     for array in "XHB":
         code.append(f"{array} []4@ {array} 4 []+ []4!  f {array} +!")
         code += [f"f {array} ATOMIC{word} TO f" for word in ("+", "-MIN", "-MAX", "-SWAP")]
-    args = {"X": np.zeros(99, F32), "N": np.zeros(99, np.int64), "H": np.zeros(8, np.float16)}
+    args = {"X": np.zeros(200, F32), "N": np.zeros(200, np.int64), "H": np.zeros(8, np.float16)}
     lines = ["param B bf16[8]", "param S f32", f"precision {precision}", "include block", "include activations"]
     return wf.compile(shaped_header(args, *lines) + "\n".join(code) + "\nf S F* X F32!  n 7 / n n MOD + 0 N[]!")
 

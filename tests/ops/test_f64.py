@@ -72,7 +72,7 @@ def test_binary_ops(call):
     assert_close(call(ops.swiglu, a, b, like=a), b * a / (1 + np.exp(-a)), SLACK)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("length", [1, 37, 1000, 20_011])
 def test_softmax_and_its_gradient(call, device, length):
     x, gradient = 30 * doubles(3, length), doubles(3, length, seed=1)

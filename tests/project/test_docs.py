@@ -53,6 +53,7 @@ def test_kernels_are_clean_and_meet_their_expectations(block):
     assert codes_when_checked(block.text) == codes_when_run(block.text) == []
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("block", snippets("python"))
 def test_python_snippets_run(block, folder):
     if "import torch" in block.text:

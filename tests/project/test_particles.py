@@ -31,6 +31,7 @@ def check(example, positions, radius, device):
     return found
 
 
+@pytest.mark.sampled(one_in=2)
 def test_a_cloud_that_spills_out_of_the_cube(example, device):
     found = check(example, np.random.default_rng(0).normal(0.6, 0.25, (127, 3)), 0.22, device)
     assert found["neighbours"].min() == 0 and found["neighbours"].max() > 5

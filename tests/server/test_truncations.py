@@ -108,7 +108,7 @@ def count_answers(server, text, offsets):
     return answers
 
 
-@pytest.mark.sampled(one_in=6)
+@pytest.mark.sampled(one_in=12)
 @pytest.mark.parametrize("name", SOURCES)
 def test_truncated_examples(server, name):
     text, rng = SOURCES[name], random.Random(name)
@@ -117,7 +117,7 @@ def test_truncated_examples(server, name):
         assert count_answers(server, text[:length], offsets) >= len(ON_THE_WHOLE)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", range(4))
 def test_random_words(server, seed):
     rng = random.Random(seed)

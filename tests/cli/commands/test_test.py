@@ -16,6 +16,7 @@ def test_test_goes_on_past_failures(shell):
     assert (status, out.splitlines()[-1]) == (1, "2 failed, 1 passed, 1 without `expect`, on cpu")
 
 
+@pytest.mark.sweep
 def test_every_example_passes_with_no_flags(shell):
     status, out, _ = shell("warpforth test", str(ROOT / "examples"))
     kernels = [path.read_text().count("\\! kernel ") for path in (ROOT / "examples").rglob("*.forth")]

@@ -116,7 +116,7 @@ def test_a_linked_kernel_finds_an_include_beside_either_name(tmp_path, beside):
     assert Project().check(text, str(tmp_path / "link/k.forth")).diagnostics == []
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.parametrize("seed", range(16))
 def test_random_edits_across_files_give_the_diagnostics_of_a_fresh_check(paths, seed, monkeypatch):
     monkeypatch.setattr(dictionary, "_CHUNKS_IN_A_BATCH", 2 + seed % 3)

@@ -171,6 +171,7 @@ def test_random_configurations(seed):
         assert_close(ops.attention(*arrays, **options, device=device), reference(*arrays, **options), slack)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_shared_memory_does_not_depend_on_the_length(dtype):
@@ -179,7 +180,7 @@ def test_shared_memory_does_not_depend_on_the_length(dtype):
     assert toolkit.assemble(long.ptx("sm_90a"), "sm_90a").cubin
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])

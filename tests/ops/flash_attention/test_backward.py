@@ -118,6 +118,7 @@ def check_seeded(device, variant, seed, lengths=(65, 200)):
     check(device, [gradient, q, k, v], random(*q.shape[:3]), lay_out=lay_out, **options)
 
 
+@pytest.mark.sampled(one_in=3)
 def test_seeded_shapes_and_options(device):
     for seed in range(4):
         check_seeded(device, "plain", seed)

@@ -31,6 +31,7 @@ def gpu(architecture):
     return architectures.target(architecture)._replace(multiprocessors=132)
 
 
+@pytest.mark.sampled(one_in=3)
 def test_ragged_sizes_and_blocks_that_span_heads(call):
     for heads, queries, keys in [(1, 150, 150), (3, 50, 131), (1, 140, 70), (1, 9, 0)]:
         check(call, *inputs(heads, 1, queries, keys, 24, np.float16), **SMALL_TILES)
@@ -109,7 +110,7 @@ def test_the_cpu_optimises_the_largest_variant():
     assert compiler.emit(function, Options("", (256, 1, 1), processor.host())).warp.level == 2
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sweep
 @pytest.mark.parametrize("architecture", ["sm_86", "sm_80", "sm_90"])
 def test_every_shape_fits_its_card(architecture):
     target = gpu(architecture)

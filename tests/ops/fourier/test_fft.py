@@ -193,7 +193,7 @@ def test_a_row_of_a_batch_has_the_same_bits_alone(device):
     np.testing.assert_array_equal(fft(x, device=device)[3], fft(x[3], device=device))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 def test_strided_and_misaligned_signals(device):
     x = signals(16, 3).T
     assert_transform(fft(x, device=device), x)

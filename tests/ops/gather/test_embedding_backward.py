@@ -36,7 +36,7 @@ def check(device, gradient, indices, rows, dtype=np.float32):
     assert_same_bits(result, reference(gradient, indices, rows).astype(dtype))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 def test_an_index_that_repeats_among_others(device):
     """It takes two passes of the sort, and two levels of partial sums."""
     indices = words(np.random.default_rng(0), 700, 3, 1100)

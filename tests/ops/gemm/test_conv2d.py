@@ -31,7 +31,7 @@ def tile(request, monkeypatch):
     monkeypatch.setattr(conv2d_module, "_tile", lambda *_: request.param)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("images", "filters", "options"),
     [

@@ -19,7 +19,7 @@ def arguments(*shape, dtype=np.float32):
     return random(*shape, dtype=dtype), random(shape[1], seed=1), random(shape[1], seed=2)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [

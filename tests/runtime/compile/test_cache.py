@@ -36,6 +36,7 @@ def hits_in_a_new_process(_=None):
     return int(done.stdout.split()[-1])
 
 
+@pytest.mark.sweep
 def test_eight_processes_fill_it_at_once(folder):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(hits_in_a_new_process, range(8)))

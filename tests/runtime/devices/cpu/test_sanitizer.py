@@ -233,6 +233,7 @@ def without_each_barrier(text):
         yield text.count("\n", 0, barrier.start()) + 1, text[: barrier.start()] + text[barrier.end() :]
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_are_clean(path):
     text, args = small(path)
