@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tests.ide.editing import Open, write
 from tests.oracle.evaluator import evaluate
