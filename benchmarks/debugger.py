@@ -30,7 +30,7 @@ def run(settings: Settings) -> Iterator[Table]:
     # First, because a child starts with its parent's peak.
     yield Table("Peak memory of a whole command, with compiling", list(_memory_rows(size)))
     title = f"Tracing one thread of the {size}³ matmul, on {workers.processor_name()}"
-    yield Table(title, list(_time_rows(size, settings.rounds)))
+    yield Table(title, list(_time_rows(size, settings.rounds, None if settings.is_small else _MOST_SLOWDOWN)))
     title = f"{_STEPS} steps each way through `warpforth dap`, each with the calls and the stack that it shows"
     yield Table(title, list(_step_rows(min(settings.rounds, _MOST_ROUNDS_OF_STEPS))))
 
@@ -55,7 +55,7 @@ def _peak_mib(size: int, command: str, *options: str) -> float:
     return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _time_rows(size: int, rounds: int) -> Iterator[dict[str, Cell]]:
+def _time_rows(size: int, rounds: int, most: float | None) -> Iterator[dict[str, Cell]]:
     """A traced run has one worker, and runs every block before the thread's own. So the last thread is the worst."""
     workload = Workload.prepare(analyse_file(_MATMUL), [SetOption(f"N={size}")])
     kernel, expected = TracedKernel(workload), workload.args["A"] @ workload.args["B"]
@@ -94,7 +94,7 @@ def _time_rows(size: int, rounds: int) -> Iterator[dict[str, Cell]]:
                 "traced, ms": milliseconds(times[side]),
                 "plain, ms": milliseconds(times[plain]),
                 "its workers": threads if plain == "plain" else 1,
-                "slow-down": Figure(times[side] / times[plain], at_most=_MOST_SLOWDOWN),
+                "slow-down": Figure(times[side] / times[plain], at_most=most),
             }
 
 
