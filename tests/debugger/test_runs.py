@@ -9,7 +9,7 @@ import pytest
 
 from tests.debugger.tracing import points_at, texts, traced
 from warpforth import cancellation
-from warpforth.debugger import replays
+from warpforth.debugger import replays, watching
 from warpforth.debugger.steps import Outcome
 from warpforth.errors import ArgumentError, KernelFault
 
@@ -179,4 +179,15 @@ def test_an_endless_loop_in_any_thread_can_be_cancelled_and_closed():
     assert len(kernel_threads()) == 1
     del trace, later  # one that is dropped ends its run too
     gc.collect()
+    assert not kernel_threads()
+
+
+def test_a_run_that_is_closed_reports_no_more_accesses(monkeypatch):
+    noted, note = [], watching._Watcher.note
+    monkeypatch.setattr(watching._Watcher, "note", lambda *args: noted.append(args) or note(*args))
+    accesses = traced("param OUT i64[1]", "0 BEGIN 1+ DUP 0 OUT[]! AGAIN").accesses("OUT", [0])
+    assert next(accesses).value == 1
+    before = len(noted)
+    accesses.close()
+    assert len(noted) == before
     assert not kernel_threads()

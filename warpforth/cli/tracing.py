@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePath
@@ -12,6 +11,7 @@ import click
 
 from warpforth import cancellation
 from warpforth.cli.reports import trace as report
+from warpforth.debugger.deadlines import Deadline, cancelled_by
 from warpforth.debugger.elements import find_element
 from warpforth.debugger.lines import Line, finished_lines, line_of
 from warpforth.debugger.traced_kernel import TracedKernel
@@ -106,15 +106,8 @@ def _find_line(text: str, source: Source, sources: Mapping[str, Source], with_co
 @contextmanager
 def _time_limit(seconds: float | None) -> Iterator[None]:
     """Cancels the work inside after a time, and raises a fault as a launch would."""
-    is_over = threading.Event()
-    timer = threading.Timer(min(seconds or math.inf, threading.TIMEOUT_MAX), is_over.set)
-    timer.daemon = True
-    token = cancellation.signal.set(is_over)
-    timer.start()
     try:
-        yield
+        with cancelled_by(Deadline(seconds or math.inf)):
+            yield
     except cancellation.CancelledError:
         raise KernelFault("timeout", f"the kernel was still running after {seconds:g} s") from None
-    finally:
-        timer.cancel()
-        cancellation.signal.reset(token)

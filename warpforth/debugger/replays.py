@@ -104,7 +104,7 @@ class TracedLaunch:
         threads = blocks * self.block_threads
         if not 0 <= thread < threads:
             size = f"{count(blocks, 'block')} of {count(self.block_threads, 'thread')}"
-            numbers = f", which count from 0 to {threads - 1}" if threads else ""
+            numbers = f", which count from 0 to {threads - 1}" if threads > 1 else ", numbered 0" if threads else ""
             raise ArgumentError(f"there is no thread {thread}: the launch has {size}{numbers}")
 
     def thread_at(self, block: Dim3, thread: Dim3) -> int:

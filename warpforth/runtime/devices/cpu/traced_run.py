@@ -169,6 +169,8 @@ class _Worker:
         """Wraps a callback so that its exception, which cannot pass through generated code, is raised by `resume`."""
 
         def call(*args: int) -> None:
+            if self._is_stopping:  # the kernel runs on to its next poll, and nobody is listening
+                return
             try:
                 callback(*args)
             except BaseException as error:
