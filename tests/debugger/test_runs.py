@@ -123,7 +123,7 @@ def test_endings(sanitize):
     }
     assert kernel.finish().fault.block == (1, 0, 0)
     with pytest.raises(KernelFault, match="by zero"):
-        list(kernel.accesses("Y", [0]))
+        list(kernel.accesses(kernel.watchable("Y[0]")))
 
 
 def test_threads_are_numbered_through_the_block_and_then_the_grid():
@@ -143,22 +143,23 @@ def test_accesses_to_an_element():
         TID-X 1 = IF  7 1 Y[] P.a []!  0.5 1 Y[] P.b []!  THEN
         """,
     )
-    added = list(kernel.accesses("N", [0]))
+    added = list(kernel.accesses(kernel.watchable("N[0]")))
     assert [(each.thread, each.value, each.is_atomic) for each in added] == [
         (n, sum(range(n + 2)), True) for n in range(6)
     ]
-    shared = [(each.thread, each.writes, each.value) for each in kernel.accesses("S", [2], block=1, loads=True)]
+    shared = [
+        (each.thread, each.writes, each.value)
+        for each in kernel.accesses(kernel.watchable("S[2]"), block=1, loads=True)
+    ]
     assert sorted(shared[:3]) == [(n, True, n) for n in (3, 4, 5)]
     assert shared[3:] == [(n, False, shared[2][0]) for n in (3, 4, 5)]
-    assert [each.thread for each in kernel.accesses("Y", [1])] == [1, 1, 4, 4]
-    assert not list(kernel.accesses("Y", [0]))
+    assert [each.thread for each in kernel.accesses(kernel.watchable("Y[1]"))] == [1, 1, 4, 4]
+    assert not list(kernel.accesses(kernel.watchable("Y[0]")))
     with kernel.trace(4) as trace:
-        (access,) = trace.accesses("Y", [1], part=range(4, 8))
+        (access,) = trace.accesses(kernel.watchable("Y[1].b"))
         assert access.value.tolist() == (7, 0.5)
         assert texts(trace.step(access.step).stack) == ["0.5", "Y[1].b"]
         assert trace.point(access.step).places == access.places
-    with pytest.raises(ArgumentError, match=r"\[2\] is outside `Y`"):
-        kernel.accesses("Y", [2])
 
 
 def test_an_endless_loop_in_any_thread_can_be_cancelled_and_closed():
@@ -185,9 +186,25 @@ def test_an_endless_loop_in_any_thread_can_be_cancelled_and_closed():
 def test_a_run_that_is_closed_reports_no_more_accesses(monkeypatch):
     noted, note = [], watching._Watcher.note
     monkeypatch.setattr(watching._Watcher, "note", lambda *args: noted.append(args) or note(*args))
-    accesses = traced("param OUT i64[1]", "0 BEGIN 1+ DUP 0 OUT[]! AGAIN").accesses("OUT", [0])
+    kernel = traced("param OUT i64[1]", "0 BEGIN 1+ DUP 0 OUT[]! AGAIN")
+    accesses = kernel.accesses(kernel.watchable("OUT[0]"))
     assert next(accesses).value == 1
     before = len(noted)
     accesses.close()
     assert len(noted) == before
     assert not kernel_threads()
+
+
+def test_looking_at_memory_copies_a_large_array_only_for_each_run():
+    array = np.zeros(2**20, np.int64)
+    kernel = traced(f"param X i64[{array.size}]", "3 0 DO I 1+ I X[]! LOOP", {"X": array})
+    assert kernel.launch.inputs.args["X"] is array
+    with kernel.trace(0) as trace:
+        last = trace.ending().steps - 1
+        first, second = trace.view(last, "X"), trace.view(last, "X")
+        assert np.shares_memory(first, second)
+        assert first[:4].tolist() == [1, 2, 3, 0]
+        kept = trace.memory(last, "X")
+        assert not trace.view(0, "X").any()
+        assert kept[:4].tolist() == [1, 2, 3, 0]
+    assert not array.any()

@@ -173,7 +173,7 @@ def test_roles_pipes_and_each(seed):
         Kind.SUM,
         {"stage": "stage"},
     )
-    assert {(each.thread, each.value) for each in kernel.accesses("Y", [17, 37])} == {
+    assert {(each.thread, each.value) for each in kernel.accesses(kernel.watchable("Y[17,37]"))} == {
         (thread, expected[17, 37]),
         (thread - 256, expected[17, 37]),
     }

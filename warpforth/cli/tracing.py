@@ -12,7 +12,6 @@ import click
 from warpforth import cancellation
 from warpforth.cli.reports import trace as report
 from warpforth.debugger.deadlines import Deadline, cancelled_by
-from warpforth.debugger.elements import find_element
 from warpforth.debugger.lines import Line, finished_lines, line_of
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.writers import stores_to
@@ -50,7 +49,7 @@ def show_lines(kernel: TracedKernel, thread: int, line: str | None, *, timeout: 
 
 def show_stores(kernel: TracedKernel, name: str, thread: int | None, *, timeout: float | None, as_json: bool) -> None:
     """Prints each store to the element that `name` names, by any thread or by one."""
-    element = find_element(kernel.arrays, name)
+    element = kernel.watchable(name)
     block = None
     if thread is not None:
         kernel.launch.require_thread(thread)

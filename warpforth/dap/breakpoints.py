@@ -154,5 +154,5 @@ def _on_data(entry: Entry, where: OnData, session: Session) -> DataBreakpoint:
         raise ArgumentError("a data breakpoint takes no condition and no hit count")
     if where.access not in ACCESS_TYPES:
         raise ArgumentError(f"an access is `write`, `read` or `readWrite`, not {quoted(where.access)}")
-    element = session.watchable(where.element)
+    element = session.kernel.watchable(where.element)
     return DataBreakpoint(entry.number, element, on_loads=where.access != "write", on_stores=where.access != "read")

@@ -40,7 +40,7 @@ def describe(array: Array, launch: Launch) -> ArrayInfo:
 
 
 def read(array: Array, traced: TracedLaunch, replay: Replay, thread: int) -> Data:
-    """A copy of an array, as `thread` sees it. The run must be paused in that thread's warp."""
+    """An array as `thread` sees it, which may be the run's own memory. The run must be paused in that thread's warp."""
     launch, size = replay.launch, array.dtype.size
     shape = launch.shape_of(array)
     if 0 in shape:
@@ -48,12 +48,12 @@ def read(array: Array, traced: TracedLaunch, replay: Replay, thread: int) -> Dat
     if array.space is Space.PRIVATE:
         raw = _private_bytes(array, traced, replay, thread % traced.block_threads)
     elif array.space is Space.SHARED:
-        raw = bytes_at(replay.state.memory + traced.code.scratch_offsets[array], array.size).copy()
+        raw = bytes_at(replay.state.memory + traced.code.scratch_offsets[array], array.size)
     elif array.contents is not None:
         raw = np.frombuffer(bytearray(array.contents.ljust(shape[0] * size, b"\0")), np.uint8)
     else:
         first = launch.address_of(array) + launch.origin_of(array) * size
-        raw = elements_at(first, shape, tuple(each * size for each in launch.strides_of(array)), size).copy()
+        raw = elements_at(first, shape, tuple(each * size for each in launch.strides_of(array)), size)
     return raw.view(numpy_type(array.dtype)).reshape(shape)
 
 

@@ -53,9 +53,7 @@ class _Accesses:
         rest, self._rest = self._rest, None  # one that is cancelled cannot go on
         while not self._is_whole and (not steps or steps[-1] < position):
             if rest is None:
-                element = wanted.element
-                every = trace.accesses(element.array.name, element.indices, loads=wanted.on_loads, part=element.bytes)
-                rest = itertools.islice(every, self._taken, None)
+                rest = itertools.islice(trace.accesses(wanted.element, loads=wanted.on_loads), self._taken, None)
             access = next(rest, None)
             self._taken, self._is_whole = self._taken + 1, access is None
             if access and access.step is not None and (wanted.on_stores or access.is_atomic or not access.writes):

@@ -10,7 +10,9 @@ import numpy as np
 from warpforth.debugger.steps import ArrayInfo
 from warpforth.dtypes import DType
 from warpforth.errors import ArgumentError
+from warpforth.harness.elements import Data
 from warpforth.runtime.findings import element_name
+from warpforth.runtime.views.ndarrays import numpy_type
 from warpforth.text import count, listed, quoted
 
 _INDICES = r"\[(?P<indices>\s*-?[0-9]{1,20}\s*(?:,\s*-?[0-9]{1,20}\s*)*)\]"
@@ -32,6 +34,10 @@ class Element(NamedTuple):
     def bytes(self) -> range:
         """Its place in the array's element."""
         return range(self.offset, self.offset + math.prod(self.shape) * self.dtype.size)
+
+    def numbers_in(self, whole: object) -> Data:
+        """A flat copy of its own part of the array's element, which is a NumPy scalar."""
+        return np.frombuffer(np.asarray(whole).tobytes()[self.bytes.start : self.bytes.stop], numpy_type(self.dtype))
 
 
 def find_element(arrays: Mapping[str, ArrayInfo], text: str) -> Element:

@@ -7,14 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from warpforth import limits
 from warpforth.debugger.elements import Element
 from warpforth.debugger.steps import ArrayInfo, Step, Value
 from warpforth.dtypes import DType
 from warpforth.harness.elements import Data, shortest_numbers
-from warpforth.runtime.views.ndarrays import numpy_type
 
 _PREVIEWED = 8  # numbers, in the text of a row or a record
 _INACTIVE = "inactive"
@@ -131,8 +128,7 @@ def array_item(array: ArrayInfo, read: Callable[[], Data]) -> Item:
 
 def element_item(element: Element, contents: Data) -> Item:
     """An element, or a field of one, of an array with these contents."""
-    whole = contents.reshape(element.array.shape)[element.indices]
-    numbers = np.frombuffer(whole.tobytes()[element.bytes.start : element.bytes.stop], numpy_type(element.dtype))
+    numbers = element.numbers_in(contents.reshape(element.array.shape)[element.indices])
     return _item(element.name, element.name, (), numbers.reshape(element.shape), element.dtype)
 
 

@@ -60,7 +60,7 @@ def locate(workload: Workload, options: LaunchOptions, finding: Finding) -> Prob
     moments = [Moment(thread, None) for thread in threads]
     for position, ordinal in enumerate(_ordinals(kernel, finding, element) or ()):
         with kernel.trace(threads[position]) as trace:
-            accesses = trace.accesses(element.array.name, element.indices, loads=True, part=element.bytes)
+            accesses = trace.accesses(element, loads=True)
             if access := next(itertools.islice(accesses, ordinal, None), None):
                 moments[position] = Moment(trace.thread, access.step)
     return Problem(kernel, finding.code, finding.message, finding.diagnostic, *moments)

@@ -109,7 +109,6 @@ class Recording:
         self.fault: KernelFault | None = None
         self.users = 0
         self._lanes = traced.code.lanes
-        self._ends = [number for number, word in enumerate(traced.probes.words) if word.is_end]
         self._replay = Replay(traced)
         self.launch = self._replay.launch
         self._printed = _Printed(self.launch)
@@ -174,4 +173,4 @@ class Recording:
         steps = tuple(now - first for now, first in zip(state.steps, window.first_steps, strict=False))
         summary = Summary(window.entries, steps, points.tobytes(), replay.points_lanes[points].tobytes())
         self.summaries[number:] = [self._distinct.setdefault(summary, summary) if state.is_full else summary]
-        self.finished_lanes |= int(np.bitwise_or.reduce(replay.points_lanes[self._ends], initial=0))
+        self.finished_lanes |= replay.finished_lanes

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -45,11 +46,14 @@ def unrepeatable() -> ArgumentError:
 
 
 class TracedLaunch:
-    """A checked call, its traced code, and copies of the inputs that it writes. It compiles when first it must."""
+    """A checked call, its inputs and its traced code, which is compiled when it is first needed."""
 
     def __init__(self, workload: Workload, options: LaunchOptions) -> None:
         self.seed = None if options.schedule_seed is None else schedule_seeds.checked(options.schedule_seed)
-        self.inputs = workload.copy()
+        # Each run copies the arrays that it writes, and the call is checked for the layout of those copies.
+        written = (param.name for param in workload.kernel.params if param.is_written)
+        as_copied = {name: np.require(workload.args[name], requirements="CAW") for name in written}
+        self.inputs = replace(workload, args=workload.args | as_copied)
         self.call = kernel.checked_call(workload.kernel, self.inputs.args, options.grid, options.block)
         self.packing = packing_of(self.call, TARGET)
         self.sanitize = options.sanitize
@@ -148,6 +152,7 @@ class Replay:
         self.latest_rows: Words = np.zeros((probes.slots, traced.code.lanes), np.int64)
         self.latest_labels: Words = np.zeros(probes.slots, np.int64)
         self.points_lanes: Words = np.zeros(len(probes.words), np.int64)
+        self._ends = [number for number, word in enumerate(probes.words) if word.is_end]
         self._windows: list[WindowMemory] = []  # the one that is being written, which a run must keep alive
         self._run: TracedRun | None = None
         self._is_used = False
@@ -156,6 +161,11 @@ class Replay:
     def run(self) -> TracedRun:
         assert self._run
         return self._run
+
+    @property
+    def finished_lanes(self) -> int:
+        """A mask of the lanes that have taken their last step in the current window."""
+        return int(np.bitwise_or.reduce(self.points_lanes[self._ends], initial=0))
 
     def start(
         self, thread: int | None, *, on_print: PrintListener | None = None, on_access: AccessListener | None = None

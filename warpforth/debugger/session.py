@@ -11,7 +11,7 @@ from warpforth.debugger import stepping, writers
 from warpforth.debugger.breakpoint_set import BreakpointSet, CodeBreakpoint, DataBreakpoint
 from warpforth.debugger.breakpoints import Hit, Search
 from warpforth.debugger.deadlines import for_at_most
-from warpforth.debugger.elements import Element, find_element
+from warpforth.debugger.elements import Element
 from warpforth.debugger.motions import Exit, Motion, Reason, Stop
 from warpforth.debugger.point_table import Mask
 from warpforth.debugger.problem_log import ProblemLog, sanitize
@@ -25,6 +25,7 @@ from warpforth.errors import ArgumentError, KernelFault
 from warpforth.harness.workload import LaunchOptions, Workload
 from warpforth.text import quoted
 
+_FINISHED = "Finished"
 _SANITIZING_SECONDS = 3  # of CPU time, so that a busy machine finds as much
 
 
@@ -49,7 +50,7 @@ class Session:
         self._workload, self._options, self._settings, self._console = workload, options, settings, console
         self.kernel = TracedKernel(workload, options)
         self.threads, self.breakpoints = Threads(self.kernel, settings.thread), BreakpointSet(self.kernel)
-        self._writer = None if settings.writer is None else self.watchable(settings.writer)
+        self._writer = None if settings.writer is None else self.kernel.watchable(settings.writer)
         self.kernel.compile()
         self.stop = Stop(Reason.ENTRY, self.threads.followed)
         self.code_breakpoints: Sequence[CodeBreakpoint] = ()
@@ -60,15 +61,6 @@ class Session:
 
     def close(self) -> None:
         self.threads.close()
-
-    def watchable(self, text: str) -> Element:
-        """The element that a text names. Raises `ArgumentError` if there is none, or its accesses cannot be seen."""
-        element = find_element(self.kernel.arrays, text)
-        if element.array.space == "private":
-            raise ArgumentError(
-                f"{quoted(element.array.name)} is private, and only global and shared arrays are watched"
-            )
-        return element
 
     def arrive(self, stop: Stop) -> None:
         self.stop = stop
@@ -208,8 +200,11 @@ class Session:
     def _at_hit(self, trace: Trace, hit: Hit) -> Stop:
         if hit.error:
             self._console.notice(hit.error)
-        reason = Reason.STEP if hit.is_target else Reason.BREAKPOINT
-        return Stop(reason, Moment(trace.thread, hit.step), breakpoints=() if hit.is_target else hit.breakpoints)
+        at = Moment(trace.thread, hit.step)
+        if not hit.is_target:
+            return Stop(Reason.BREAKPOINT, at, breakpoints=hit.breakpoints)
+        # The last step stands at the last word, though that word has run.
+        return Stop(Reason.STEP, at, _FINISHED if self.threads.step(trace.thread, hit.step).point.is_end else "")
 
     def _after_thread(self, trace: Trace, origin: Moment | None) -> Stop | Exit:
         """What comes when a thread has no more stops: other threads' problems, and then the end."""
@@ -222,7 +217,7 @@ class Session:
             is_there = self.stop.problem is not None and self.stop.at == origin == fault.at
             return Exit(is_ok=False) if is_there else _at_problem(fault)
         if self._settings.stops_at_end and origin != last:
-            return Stop(Reason.END, last, "Finished")
+            return Stop(Reason.END, last, _FINISHED)
         return Exit(is_ok=not self.problems.shown)
 
     def _sanitize_if_quick(self) -> None:
@@ -261,7 +256,7 @@ class Session:
 
     def go_to_writer(self, text: str) -> Motion:
         """Goes to the last store to an element. Raises `ArgumentError` if there is no such element."""
-        element = self.watchable(text)
+        element = self.kernel.watchable(text)
         return self._jump(lambda: self._last_store(element) or self.stop)
 
     def _last_store(self, element: Element) -> Stop | None:

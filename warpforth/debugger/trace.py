@@ -10,6 +10,7 @@ import numpy as np
 
 from warpforth import cancellation
 from warpforth.debugger import arrays, watching
+from warpforth.debugger.elements import Element
 from warpforth.debugger.recording import Recording, Window
 from warpforth.debugger.replays import Replay, TracedLaunch, Words, unrepeatable
 from warpforth.debugger.steps import Access, Ending, Outcome, Point, Step
@@ -127,6 +128,10 @@ class Trace:
 
     def memory(self, number: int, name: str) -> Data:
         """A copy of an array as it is just before a step: the block's own if it is shared, or the thread's own."""
+        return self.view(number, name).copy()
+
+    def view(self, number: int, name: str) -> Data:
+        """As `memory`, without the copy. It is valid until another step is viewed, or the trace is closed."""
         wanted = arrays.array_named(self._traced, name)
         if not self._reach(number):
             raise ArgumentError(f"thread {self.thread} has {count(self.recorded, 'step')}, and no step {number}")
@@ -143,11 +148,9 @@ class Trace:
             viewer.advance()
         return arrays.read(wanted, self._traced, viewer, self.thread)
 
-    def accesses(
-        self, name: str, indices: Sequence[int], *, loads: bool = False, part: range | None = None
-    ) -> Iterator[Access]:
+    def accesses(self, element: Element, *, loads: bool = False) -> Iterator[Access]:
         """As `TracedKernel.accesses`, but only this thread's, each with its step."""
-        return watching.accesses(self._traced, name, indices, loads=loads, part=part, thread=self.thread)
+        return watching.accesses(self._traced, element, loads=loads, thread=self.thread)
 
     @property
     def _has_finished(self) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from warpforth.debugger import arrays, watching
+from warpforth.debugger.elements import Element, find_element
 from warpforth.debugger.replays import Replay, TracedLaunch
 from warpforth.debugger.steps import Access, ArrayInfo, Point
 from warpforth.debugger.trace import Trace
@@ -83,21 +84,18 @@ class TracedKernel:
         self.launch.require_thread(thread)
         return Trace(self.launch, self.points, thread)
 
-    def accesses(
-        self,
-        name: str,
-        indices: Sequence[int],
-        *,
-        loads: bool = False,
-        part: range | None = None,
-        block: int | None = None,
-    ) -> Iterator[Access]:
+    def watchable(self, text: str) -> Element:
+        """The element that a text names. Raises `ArgumentError` if there is none, or its accesses cannot be seen."""
+        element = find_element(self.arrays, text)
+        watching.watchable_array(self.launch, element)
+        return element
+
+    def accesses(self, element: Element, *, loads: bool = False, block: int | None = None) -> Iterator[Access]:
         """Each store to an element of a global or shared array, and with `loads` each load, in the order of the run.
 
-        `part` keeps to those that reach some of the element's bytes, and `block` to one block's. After the last, it
-        raises the launch's fault, if that has one.
+        `block` keeps to one block's. After the last, it raises the launch's fault, if that has one.
         """
-        return watching.accesses(self.launch, name, indices, loads=loads, part=part, block=block)
+        return watching.accesses(self.launch, element, loads=loads, block=block)
 
     def finish(self) -> Results:
         """Runs the whole launch. If that is cancelled, the next call goes on with it, unless `close` comes first."""

@@ -67,7 +67,7 @@ class WatchedArrays:
         """Only an array that the kernel may write needs a run to the step."""
         array, args = self._in_memory[name], self._traced.inputs.args
         if array in self._traced.code.written or array not in self._analysis.header.params:
-            return np.ascontiguousarray(trace.memory(step.number, name))
+            return np.ascontiguousarray(trace.view(step.number, name))
         if name not in self._unwritten:
             self._unwritten[name] = np.ascontiguousarray(args[name])
         return self._unwritten[name]

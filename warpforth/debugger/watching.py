@@ -10,6 +10,7 @@ import numpy as np
 from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.abi.tracing import TraceState, WatchedAccess, array_bit
 from warpforth.debugger.arrays import array_named
+from warpforth.debugger.elements import Element
 from warpforth.debugger.replays import Replay, TracedLaunch
 from warpforth.debugger.steps import Access
 from warpforth.diagnostics.sites import trace_of
@@ -18,36 +19,35 @@ from warpforth.harness.elements import converted
 from warpforth.ir.types import Array, Space
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.views.ndarrays import bytes_at, numpy_type
-from warpforth.text import count, quoted
+from warpforth.text import quoted
 
 _MOST_PENDING = 1024
 
 
+def watchable_array(traced: TracedLaunch, element: Element) -> Array:
+    """An element's array. Raises `ArgumentError` if its accesses cannot be seen."""
+    array = array_named(traced, element.array.name)
+    if array.space is Space.PRIVATE or array.is_data:
+        raise ArgumentError(
+            f"{quoted(array.name)} is each thread's own: only a global or a shared array can be watched"
+        )
+    return array
+
+
 def accesses(
-    traced: TracedLaunch,
-    name: str,
-    indices: Sequence[int],
-    *,
-    loads: bool,
-    part: range | None,
-    block: int | None = None,
-    thread: int | None = None,
+    traced: TracedLaunch, element: Element, *, loads: bool, block: int | None = None, thread: int | None = None
 ) -> Iterator[Access]:
     """Checks the request at once, and runs the launch as the result is read. With `thread`, it numbers the steps."""
-    array, replay = array_named(traced, name), Replay(traced)
-    watcher = _Watcher(traced, replay.launch, array, _start_of(array, indices, replay.launch), block, thread)
-    part = range(array.dtype.size) if part is None else part
-    if not part or part.start < 0 or part.stop > array.dtype.size:
-        raise ArgumentError(f"an element of {quoted(array.name)} has {count(array.dtype.size, 'byte')}")
+    array, replay, part = watchable_array(traced, element), Replay(traced), element.bytes
+    watcher = _Watcher(traced, replay.launch, array, _start_of(array, element.indices, replay.launch), block, thread)
 
     def run() -> Iterator[Access]:
         replay.start(thread, on_access=watcher.note)
         state = watcher.state = replay.state
         state.watched_start, state.watched_bytes, state.watches_loads = watcher.start + part.start, len(part), loads
         state.watched_array, state.probes_every_block = array_bit(array), loads and thread is None
-        ends = [number for number, word in enumerate(traced.probes.words) if word.is_end]
         try:
-            while not (replay.run.has_ended or (replay.points_lanes[ends] >> state.pausing_lane & 1).any()):
+            while not (replay.run.has_ended or replay.finished_lanes >> state.pausing_lane & 1):
                 replay.advance()
                 while watcher.pending:
                     yield watcher.pending.popleft()
@@ -61,14 +61,6 @@ def accesses(
 
 def _start_of(array: Array, indices: Sequence[int], launch: Launch) -> int:
     """The element's address, which in shared memory counts from the block's own."""
-    shape, name = launch.shape_of(array), quoted(array.name)
-    if array.space is Space.PRIVATE or array.is_data:
-        raise ArgumentError(f"{name} is each thread's own: only a global or a shared array can be watched")
-    if len(indices) != len(shape):
-        raise ArgumentError(f"{name} has {count(len(shape), 'dimension')}, but {len(indices)} were indexed")
-    if not all(0 <= index < extent for index, extent in zip(indices, shape, strict=True)):
-        given, extents = (",".join(map(str, each)) for each in (indices, shape))
-        raise ArgumentError(f"[{given}] is outside {name}, whose shape is [{extents}]")
     position: int = launch.origin_of(array) + sum(map(operator.mul, indices, launch.strides_of(array)))
     base = launch.program.code.scratch_offsets[array] if array.space is Space.SHARED else launch.address_of(array)
     return base + position * array.dtype.size

@@ -13,7 +13,6 @@ from warpforth.debugger.trace import Trace
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.dtypes import DType
 from warpforth.harness.elements import Data, as_objects, json_value, shortest_numbers
-from warpforth.runtime.views.ndarrays import numpy_type
 
 
 class Store(NamedTuple):
@@ -42,23 +41,20 @@ class Store(NamedTuple):
 
 def stores_to(kernel: TracedKernel, element: Element, *, block: int | None = None) -> Iterator[Store]:
     """The stores by every thread, or by those of one block. It ends by raising the run's `KernelFault`, if any."""
-    return _stores(kernel.accesses(element.array.name, element.indices, part=element.bytes, block=block), element)
+    return _stores(kernel.accesses(element, block=block), element)
 
 
 def _stores(accesses: Iterator[Access], element: Element) -> Iterator[Store]:
     earlier = Counter[int]()
     for access in accesses:
-        held = np.asarray(access.value).tobytes()[element.bytes.start : element.bytes.stop]
-        numbers = np.frombuffer(held, numpy_type(element.dtype))
+        numbers = element.numbers_in(access.value)
         yield Store(access.thread, earlier[access.thread], access.places, access.is_atomic, numbers, element)
         earlier[access.thread] += 1
 
 
 def step_of(trace: Trace, store: Store) -> int:
     """The step of a store's word. `trace` is of the store's thread."""
-    element = store.element
-    own = trace.accesses(element.array.name, element.indices, part=element.bytes)
-    step = next(itertools.islice(own, store.ordinal, None)).step
+    step = next(itertools.islice(trace.accesses(store.element), store.ordinal, None)).step
     assert step is not None
     return step
 

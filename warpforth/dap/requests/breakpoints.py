@@ -55,7 +55,7 @@ def data_breakpoint_info(adapter: Adapter, arguments: Arguments) -> Json:
         name = child.element
     session = adapter.launched()
     try:
-        element = session.watchable(name).name
+        element = session.kernel.watchable(name).name
     except ArgumentError as error:
         return {"dataId": None, "description": str(error)}
     return {"dataId": element, "description": element, "accessTypes": ACCESS_TYPES, "canPersist": True}

@@ -59,7 +59,7 @@ def _named(session: Session, step: Step, frame: int, text: str) -> Item | None:
     if not match[2]:
         return variables.array(session, step, array)
     element = find_element(session.kernel.arrays, text)
-    return inspection.element_item(element, session.threads.trace(step.thread).memory(step.number, array))
+    return inspection.element_item(element, session.threads.trace(step.thread).view(step.number, array))
 
 
 def _phrase(adapter: Adapter, session: Session, step: Step, frame: int, text: str) -> Item:
