@@ -29,10 +29,12 @@ def test_stepping_back_by_lines_retraces_stepping_over_them(client, folder):
     assert client.start(folder / "squares.forth", thread=5, stopOnEntry=True)["reason"] == "entry"
     names = ["first", "zero", "do", *["body", "loop"] * 3, "if", "odd"]
     lines = [*(LINE[name] for name in names), LINE["odd"] + 1, LINE["store"], LINE["last"]]
-    seen = []
+    seen, stops = [], []
     for _ in lines:
         seen.append((client.top()["line"], stack(client)))
-        assert client.move("next")["reason"] == "step"
+        stops.append(client.move("next"))
+    assert {stop["reason"] for stop in stops} == {"step"}
+    assert [stop.get("description") for stop in stops[-2:]] == [None, "Finished"]
     assert [line for line, _ in seen] == lines
     assert seen[-2] == (LINE["store"], [str(sum_of_squares(5) + 1000)])
     for expected in [*reversed(seen), seen[0]]:

@@ -10,7 +10,8 @@ import warpforth
 from warpforth import dtypes, limits
 from warpforth.cli import console, options
 from warpforth.frontend.program.includes import Search
-from warpforth.interactive.repl.session import Reply, Session
+from warpforth.interactive.repl.interpreter import Reply
+from warpforth.interactive.repl.session import Session
 from warpforth.ir.types import Precision
 from warpforth.runtime.timeouts import check_timeout
 from warpforth.text import printable

@@ -5,6 +5,8 @@
 - `dictionary`: the names that have been defined and included.
 - `lines`: cuts a line into definitions, directives, commands and phrases.
 - `descriptions`: what `SEE`, `WORDS` and completion show.
+- `state`: all that a session keeps, and a trial copy of that.
+- `interpreter`: runs the parts of a line.
 - `session`: runs a line, wholly or not at all.
 - `terminal`: line editing, history and completion.
 """
