@@ -208,3 +208,12 @@ def test_looking_at_memory_copies_a_large_array_only_for_each_run():
         assert not trace.view(0, "X").any()
         assert kept[:4].tolist() == [1, 2, 3, 0]
     assert not array.any()
+
+
+def test_scratch_that_is_not_zeroed_does_not_pass_for_zeros():
+    kernel = traced("scratch A i64[2] | scratch Z i64[2] zeroed", "1 A[]@ 1 Z[]@  5 1 A[]!  6 1 Z[]!")
+    with kernel.trace(0) as trace:
+        last = trace.ending().steps - 1
+        assert texts(trace.step(last).stack) == ["-1", "0"]
+        for step, contents in [(last, [[-1, 5], [0, 6]]), (0, [[-1, -1], [0, 0]])]:
+            assert [trace.memory(step, name).tolist() for name in "AZ"] == contents

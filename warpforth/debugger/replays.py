@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +28,7 @@ from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.devices.cpu.traced_run import AccessListener, PrintListener, TracedRun, scratch_size
 from warpforth.runtime.launch import schedule_seeds
 from warpforth.runtime.launch.packing import packing_of
+from warpforth.runtime.views.ndarrays import bytes_at
 from warpforth.text import count
 
 Words = NDArray[np.int64]
@@ -52,7 +52,7 @@ class TracedLaunch:
         self.seed = None if options.schedule_seed is None else schedule_seeds.checked(options.schedule_seed)
         # Each run copies the arrays that it writes, and the call is checked for the layout of those copies.
         written = (param.name for param in workload.kernel.params if param.is_written)
-        as_copied = {name: np.require(workload.args[name], requirements="CAW") for name in written}
+        as_copied = {name: np.require(workload.args[name], requirements=["C", "A", "W"]) for name in written}
         self.inputs = replace(workload, args=workload.args | as_copied)
         self.call = kernel.checked_call(workload.kernel, self.inputs.args, options.grid, options.block)
         self.packing = packing_of(self.call, TARGET)
@@ -143,9 +143,11 @@ class Replay:
         self._traced = traced
         self.args = traced.inputs.copy().args
         self.launch = traced.placed(self.args)
-        self._scratch_arrays: Any = None
+        self._scratch_arrays: object = None
+        self._zeroed = self._undefined = np.empty(0, np.uint8)  # the two parts of the scratch arrays
         if layout := traced.packing.layout.scratch:
-            self._scratch_arrays, address = host_memory.allocate(layout.size, is_sparse=False, is_zeroed=True)
+            self._scratch_arrays, address = host_memory.allocate(layout.size, is_sparse=False)
+            self._zeroed, self._undefined = np.split(bytes_at(address, layout.size), [layout.zeroed_size])
             self.launch = self.launch._replace(arguments=layout.placed(self.launch.arguments, address))
         self._scratch, self._scratch_address = host_memory.allocate(scratch_size(self.launch), is_sparse=True)
         probes, self.state = traced.probes, TraceState.new()
@@ -176,6 +178,8 @@ class Replay:
         if self._is_used:
             self._restore()
         self._is_used = True
+        # Undefined scratch starts as shared memory does. Zeros would hide a missing `zeroed`.
+        self._zeroed[:], self._undefined[:] = 0, 0xFF
         state = self.state = TraceState.new()
         state.block = NO_BLOCK
         if thread is not None:
@@ -199,8 +203,6 @@ class Replay:
         for name, array in self._traced.inputs.args.items():
             if self.args[name] is not array:
                 self.args[name][...] = array
-        if self._scratch_arrays is not None:
-            self._scratch_arrays[:] = 0
         self.latest_rows[:] = self.latest_labels[:] = 0
 
     def start_window(self, memory: WindowMemory) -> None:
