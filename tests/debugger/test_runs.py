@@ -195,18 +195,17 @@ def test_a_run_that_is_closed_reports_no_more_accesses(monkeypatch):
     assert not kernel_threads()
 
 
-def test_looking_at_memory_copies_a_large_array_only_for_each_run():
-    array = np.zeros(2**20, np.int64)
+def test_a_view_of_memory_is_no_copy_and_a_copy_outlasts_it():
+    array = np.zeros(4, np.int64)
     kernel = traced(f"param X i64[{array.size}]", "3 0 DO I 1+ I X[]! LOOP", {"X": array})
-    assert kernel.launch.inputs.args["X"] is array
     with kernel.trace(0) as trace:
         last = trace.ending().steps - 1
         first, second = trace.view(last, "X"), trace.view(last, "X")
         assert np.shares_memory(first, second)
-        assert first[:4].tolist() == [1, 2, 3, 0]
+        assert first.tolist() == [1, 2, 3, 0]
         kept = trace.memory(last, "X")
         assert not trace.view(0, "X").any()
-        assert kept[:4].tolist() == [1, 2, 3, 0]
+        assert kept.tolist() == [1, 2, 3, 0]
     assert not array.any()
 
 

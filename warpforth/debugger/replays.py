@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -46,14 +45,11 @@ def unrepeatable() -> ArgumentError:
 
 
 class TracedLaunch:
-    """A checked call, its inputs and its traced code, which is compiled when it is first needed."""
+    """A checked call, copies of the inputs that it writes, and its traced code, which is compiled when first needed."""
 
     def __init__(self, workload: Workload, options: LaunchOptions) -> None:
         self.seed = None if options.schedule_seed is None else schedule_seeds.checked(options.schedule_seed)
-        # Each run copies the arrays that it writes, and the call is checked for the layout of those copies.
-        written = (param.name for param in workload.kernel.params if param.is_written)
-        as_copied = {name: np.require(workload.args[name], requirements=["C", "A", "W"]) for name in written}
-        self.inputs = replace(workload, args=workload.args | as_copied)
+        self.inputs = workload.copy()
         self.call = kernel.checked_call(workload.kernel, self.inputs.args, options.grid, options.block)
         self.packing = packing_of(self.call, TARGET)
         self.sanitize = options.sanitize
