@@ -106,6 +106,7 @@ def test_printing_comes_when_it_has_run_and_only_once(client, folder):
     assert client.output("stdout").split()[-1] == "3"
     client.move("stepBack")
     assert (client.move("continue"), client.output("stdout")) == (None, "")
+    assert "thread (" not in client.standard_error  # where the sanitizer's run might repeat it
 
 
 @pytest.mark.sweep

@@ -53,10 +53,10 @@ def serve(read_set: ReadSet) -> NoReturn:
 
 
 def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
-    """Keeps both streams for the protocol. Whatever else is printed goes to standard error."""
+    """Keeps both streams for the protocol. What the sanitizer's runs print is dropped, since the traces repeat it."""
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return incoming, outgoing
 
 
