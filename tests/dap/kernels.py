@@ -89,6 +89,12 @@ TID-X 3 = IF
   BEGIN  1 0 OUT[]!  0 OUT[]@ 0< UNTIL \ @spin
 THEN
 
+\! kernel late-spin
+\! param OUT i64[1]
+\! grid 2
+\! block 1
+BID-X IF  BEGIN  1 0 OUT[]!  0 OUT[]@ 0< UNTIL  THEN
+
 \! kernel greet
 \! param OUT i64[1]
 \! grid 6

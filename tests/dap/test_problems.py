@@ -122,6 +122,14 @@ def test_a_pause_names_the_lane_that_the_others_wait_for(client, folder):
 
 
 @pytest.mark.sweep
+def test_a_thread_that_has_finished_waits_for_no_other(client, folder):
+    client.launch(folder / "trouble.forth", kernel="late-spin")
+    assert_running(client)
+    assert client.move("pause", threadId=1)["description"] == "Finished"
+    assert client.ask("threads")["threads"][1]["name"] == "Thread 1: block 1, thread 0 (was running)"
+
+
+@pytest.mark.sweep
 def test_an_endless_loop_under_the_sanitizer_can_be_paused(client, folder):
     client.launch(folder / "trouble.forth", kernel="endless", sanitize=True)
     assert_running(client)

@@ -29,7 +29,7 @@ class Stop:
     breakpoints: Sequence[int] = ()
     problem: Problem | None = None
     others: Sequence[Moment] = ()  # a race's access in another thread
-    running: int | None = None  # at a pause, a thread that this one was waiting for
+    running: int | None = None  # at a pause, another thread that was still running
 
 
 class Exit(NamedTuple):

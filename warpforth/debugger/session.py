@@ -76,7 +76,8 @@ class Session:
         at, running = motion.reached(), self.kernel.last_running
         if running is None or not self.threads.waits_for(at, running):
             return Stop(Reason.PAUSE, at)
-        return Stop(Reason.PAUSE, at, f"Waits for thread {running}", running=running)
+        has_finished = at.step is not None and self.threads.step(at.thread, at.step).point.is_end
+        return Stop(Reason.PAUSE, at, _FINISHED if has_finished else f"Waits for thread {running}", running=running)
 
     def start(self) -> Motion:
         """Runs the sanitizer if that is wanted, and then goes to where the settings say."""
