@@ -76,6 +76,14 @@ class Window:
             return memory.labels.item(rows[before - 1]) >> KIND_SHIFT, memory.rows.item(rows[before - 1], lane)
         return self._earlier_labels.item(slot) >> KIND_SHIFT, self._earlier_rows.item(slot, lane)
 
+    def cells(self, entries: Words, lane: int, slot: int) -> tuple[Words, Words]:
+        """As `cell`, at each of some entries."""
+        memory = self.memory
+        rows = np.flatnonzero(memory.labels[: self._rows] & _SLOT_BITS == slot)
+        before = np.searchsorted(rows, memory.entries[entries, _ROWS])
+        labels = np.append(self._earlier_labels[slot], memory.labels[rows])
+        return labels[before] >> KIND_SHIFT, np.append(self._earlier_rows[slot, lane], memory.rows[rows, lane])[before]
+
 
 class _Printed:
     """What the launch has printed, each line with the window and the entry before which it came."""

@@ -14,7 +14,7 @@ from warpforth.debugger.elements import Element
 from warpforth.debugger.recording import Recording, Window
 from warpforth.debugger.replays import Replay, TracedLaunch, Words, unrepeatable
 from warpforth.debugger.steps import Access, Ending, Outcome, Point, Step
-from warpforth.debugger.values import StepReader
+from warpforth.debugger.values import CellNoter, StepReader
 from warpforth.errors import ArgumentError
 from warpforth.harness.elements import Data
 from warpforth.text import count
@@ -28,6 +28,14 @@ class _Found(NamedTuple):
     position: int  # among the thread's steps in it
     entry: int
     point: int
+
+
+class LikeSteps(NamedTuple):
+    """Steps at one point whose values differ only in their numbers."""
+
+    positions: Words  # among the steps that were asked for
+    first: Step
+    bits: dict[int, Words]  # at each step, by the `id` of each value of `first` that is no constant
 
 
 class Trace:
@@ -104,6 +112,32 @@ class Trace:
         """The points of the steps from `start` on, as far as they are at hand. It is empty only past the last step."""
         found = self._locate(start)
         return found.window.steps_of(self._lane)[1][found.position :].copy() if found else np.empty(0, np.int64)
+
+    def like_steps(self, numbers: Words) -> list[LikeSteps]:
+        """Sorts steps into groups. They are in order, and within what one call of `point_numbers` has given."""
+        found = self._locate(int(numbers[0]))
+        assert found
+        window, lane, groups = found.window, self._lane, []
+        entries, points = (each[numbers - self._starts[found.number]] for each in window.steps_of(lane))
+        is_left = np.ones(len(numbers), np.bool_)
+        while is_left[first := int(is_left.argmax())]:
+            noter, read = CellNoter(self._traced, self._recording.launch), partial(window.cell, entries[first], lane)
+            step = noter.step(self.thread, int(numbers[first]), self._points[points[first]], read)
+            positions = np.flatnonzero(is_left & (points == points[first]))
+            is_like, columns = np.ones(len(positions), np.bool_), {}
+            for cell, value in noter.noted:
+                if cell.slot is not None:
+                    kinds, bits = window.cells(entries[positions], lane, cell.slot)
+                    is_like &= kinds == kinds[0]
+                    if cell.is_flag:
+                        is_like &= (is_flag := (bits == 0) | (bits == -1)) == is_flag[0]
+                    if cell.is_absent_if_zero:  # which a negative zero may be too
+                        is_like &= (bits == bits[0]) if bits[0] << 1 == 0 else (bits << 1 != 0)
+                    if value:
+                        columns[id(value)] = bits
+            is_left[positions[is_like]] = False
+            groups.append(LikeSteps(positions[is_like], step, {key: bits[is_like] for key, bits in columns.items()}))
+        return groups
 
     def find(self, points: Collection[int], start: int, *, backward: bool = False) -> int | None:
         """The nearest step at or after `start`, or at or before it, whose point has one of these numbers."""

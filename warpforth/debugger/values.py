@@ -110,6 +110,18 @@ class StepReader:
         return element_name(array.name, shape, element, field) + (f"{rest:+} bytes" if rest else "")
 
 
+class CellNoter(StepReader):
+    """Reads a step, and notes where its values came from."""
+
+    def __init__(self, traced: TracedLaunch, launch: Launch) -> None:
+        super().__init__(traced, launch)
+        self.noted: list[tuple[Cell, Value | None]] = []
+
+    def _value(self, cell: Cell, read: SlotReader) -> Value | None:
+        self.noted.append((cell, value := super()._value(cell, read)))
+        return value
+
+
 def float_value(number: float, precision: Precision, name: str | None = None) -> Value:
     if precision.is_single:
         return Value(Kind.FLOAT, number := to_f32(number), str(np.float32(number)), name)

@@ -12,8 +12,9 @@ from warpforth.debugger.arrays import arrays_of
 from warpforth.debugger.phrases.cells import Address, Cell, Emitter, address_in, input_named
 from warpforth.debugger.phrases.checking import Phrase
 from warpforth.debugger.phrases.code import Code, arrays_in
+from warpforth.debugger.replays import Words
 from warpforth.debugger.steps import Kind, Step, Value
-from warpforth.debugger.trace import Trace
+from warpforth.debugger.trace import LikeSteps, Trace
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.values import StepReader, float_value, integer_value
 from warpforth.dtypes import F64, I64, to_f32
@@ -63,13 +64,16 @@ class WatchedArrays:
         in_the_run = (*self._traced.code.shared, *self._traced.layout.private)
         return array in in_the_run and self._in_memory.get(array.name) != array
 
+    def may_change(self, name: str) -> bool:
+        array = self._in_memory[name]
+        return array in self._traced.code.written or array not in self._analysis.header.params
+
     def contents(self, name: str, trace: Trace, step: Step) -> Data:
         """Only an array that the kernel may write needs a run to the step."""
-        array, args = self._in_memory[name], self._traced.inputs.args
-        if array in self._traced.code.written or array not in self._analysis.header.params:
+        if self.may_change(name):
             return np.ascontiguousarray(trace.view(step.number, name))
         if name not in self._unwritten:
-            self._unwritten[name] = np.ascontiguousarray(args[name])
+            self._unwritten[name] = np.ascontiguousarray(self._traced.inputs.args[name])
         return self._unwritten[name]
 
     def array_of(self, address: Value) -> Array | None:
@@ -163,6 +167,20 @@ class WatchedState:
 
     def inputs(self, code: Code, given: Sequence[Value], thread: int) -> list[int | float]:
         return [thread if name == _THREAD else self._number(given[int(name)]) for name in code.inputs]
+
+    def rows_of_inputs(self, code: Code, given: Sequence[Value], steps: LikeSteps) -> Words | None:
+        """The bits of `inputs` at each of some steps, or None if one is an address that may vary."""
+        rows = np.empty((len(steps.positions), len(code.inputs)), np.int64)
+        for column, name in zip(rows.T, code.inputs, strict=True):
+            if name == _THREAD:
+                column[:] = steps.first.thread
+            elif (bits := steps.bits.get(id(value := given[int(name)]))) is None:
+                column.view(np.float64 if value.kind is Kind.FLOAT else np.int64)[:] = self._number(value)
+            elif value.kind is Kind.ADDRESS:
+                return None
+            else:
+                column[:] = bits
+        return rows
 
     def _number(self, value: Value) -> int | float:
         assert value.number is not None

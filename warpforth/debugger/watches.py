@@ -9,11 +9,15 @@ from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from warpforth.debugger.phrases.cells import Emitter, input_named
 from warpforth.debugger.phrases.checking import Surroundings, check_phrase, word_for
 from warpforth.debugger.phrases.code import Code
+from warpforth.debugger.point_table import Mask
+from warpforth.debugger.replays import Words
 from warpforth.debugger.steps import Kind, Step, Value
-from warpforth.debugger.trace import Trace
+from warpforth.debugger.trace import LikeSteps, Trace
 from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.watched_state import WatchedArrays, WatchedState
 from warpforth.diagnostics.diagnostic import Diagnostic, Severity
@@ -26,12 +30,14 @@ from warpforth.frontend.syntax.resolved_tokens import Binding, NameDeclaration
 from warpforth.frontend.syntax.tokens import Token, TokenKind, detached_span
 from warpforth.frontend.walk.walker import walk_definition
 from warpforth.ir.float_mode import default_float_mode
-from warpforth.limits import STACK_CELLS
+from warpforth.limits import STACK_CELLS, WARP
 from warpforth.text import quoted
 from warpforth.words import control
 
 TIMEOUT = 1.0  # seconds
 
+# For many steps at once: the fewest that are worth a second compilation, the warps in a launch, and its seconds.
+_FEWEST_AT_ONCE, _WARPS_AT_ONCE, _TIMEOUT_AT_ONCE = 256, 128, 0.1
 _LONGEST_PHRASE = 10_000  # characters
 _INDICES = [word.name.casefold() for word in control.INDICES]
 _LOOP_NESTING = {"do": 1, "?do": 1, "+do": 1, "loop": -1, "+loop": -1}
@@ -68,7 +74,7 @@ class _Reading(NamedTuple):
 
 
 class Watch:
-    """One phrase, to be evaluated at any steps of one kernel's traces. Both methods raise `WatchError`."""
+    """One phrase, to be evaluated at any steps of one kernel's traces. `values` and `holds` raise `WatchError`."""
 
     def __init__(self, kernel: TracedKernel, text: str) -> None:
         self._kernel, self._source = kernel, Source(text, "<phrase>")
@@ -86,18 +92,7 @@ class Watch:
 
         It sees the locals and the loops of `step.calls[frame]`.
         """
-        call = step.calls[frame]
-        scope = call.point.place.file, len(call.indices), bool(step.returns), *call.locals
-        if (reading := self._readings.get(scope)) is None:
-            reading = self._readings[scope] = self._read(step, frame)
-        stack = step.stack[max(len(step.stack) - reading.depth, 0) :]
-        given = [*stack, *(get(step, frame) for get in reading.named.values()), *step.variables.values()]
-        key = scope[0], len(stack), *reading.named, *step.variables, *map(self._type_of, given)
-        if (compiled := self._compiled.get(key)) is None:
-            compiled = self._compiled[key] = self._compile(reading, given, len(stack), list(step.variables))
-        if isinstance(compiled, WatchError):
-            raise compiled.with_traceback(None)
-        code, state = compiled
+        code, state, given = self._prepared(step, frame)
         try:
             (results,) = code.run([state.inputs(code, given, step.thread)], state.memory(code, trace, step), TIMEOUT)
         except KernelFault as fault:
@@ -113,6 +108,52 @@ class Watch:
         if not (values := self.values(trace, step)):
             raise WatchError(f"the condition {quoted(self._source.text)} leaves no value")
         return values[-1].array is not None or values[-1].number != 0
+
+    def holds_at_each(self, trace: Trace, numbers: Words) -> Mask | None:
+        """As `holds`, at steps that `Trace.like_steps` takes. None if they are to be tried one at a time.
+
+        That is so if they are few, if the phrase reads memory that changes, or if it fails at any of them.
+        """
+        if 0 < len(numbers) < _FEWEST_AT_ONCE:
+            return None
+        holds = np.zeros(len(numbers), np.bool_)
+        for steps in trace.like_steps(numbers) if len(numbers) else ():
+            try:
+                if (found := self._holds_at_like(trace, steps)) is None:
+                    return None
+            except (WatchError, KernelFault):
+                return None
+            holds[steps.positions] = found
+        return holds
+
+    def _holds_at_like(self, trace: Trace, steps: LikeSteps) -> Mask | None:
+        code, state, given = self._prepared(steps.first, 0)
+        if not code.encodings or any(self._arrays.may_change(array.name) for array in code.loaded):
+            return None
+        code, state, given = self._prepared(steps.first, 0, _WARPS_AT_ONCE)
+        if (inputs := state.rows_of_inputs(code, given, steps)) is None:
+            return None
+        cells = code.last_cells(inputs, state.memory(code, trace, steps.first), _TIMEOUT_AT_ONCE)
+        top = code.encodings[-1]
+        if top.arrays or top.constant is not None:
+            return np.full(len(cells), top.constant != 0)
+        holds: Mask = (cells.view(np.float64) if top.is_float else cells) != 0
+        return holds
+
+    def _prepared(self, step: Step, frame: int, warps: int = 0) -> tuple[Code, WatchedState, list[Value]]:
+        """The phrase's code for a step, in one thread or in some warps, and the values that it is given."""
+        call = step.calls[frame]
+        scope = call.point.place.file, len(call.indices), bool(step.returns), *call.locals
+        if (reading := self._readings.get(scope)) is None:
+            reading = self._readings[scope] = self._read(step, frame)
+        stack = step.stack[max(len(step.stack) - reading.depth, 0) :]
+        given = [*stack, *(get(step, frame) for get in reading.named.values()), *step.variables.values()]
+        key = warps, scope[0], len(stack), *reading.named, *step.variables, *map(self._type_of, given)
+        if (compiled := self._compiled.get(key)) is None:
+            compiled = self._compiled[key] = self._compile(reading, given, len(stack), list(step.variables), warps)
+        if isinstance(compiled, WatchError):
+            raise compiled.with_traceback(None)
+        return *compiled, given
 
     def _type_of(self, value: Value) -> Hashable:
         return self._arrays.array_of(value) if value.kind is Kind.ADDRESS else value.kind
@@ -137,7 +178,7 @@ class Watch:
         return _Reading(tokens, tables, named, STACK_CELLS if graph.shows_stack or graph.errors else len(graph.inputs))
 
     def _compile(
-        self, reading: _Reading, given: Sequence[Value], depth: int, variables: Sequence[str]
+        self, reading: _Reading, given: Sequence[Value], depth: int, variables: Sequence[str], warps: int
     ) -> tuple[Code, WatchedState] | WatchError:
         analysis, state = self._analysis, WatchedState(self._kernel, self._arrays)
         emitters = [state.emitter(number, value) for number, value in enumerate(given)]
@@ -155,7 +196,7 @@ class Watch:
         try:
             with default_float_mode():
                 phrase = check_phrase(parsed, emitters[:depth], surroundings)
-                return Code(phrase, state.bound(phrase, held)), state
+                return Code(phrase, state.bound(phrase, held), WARP if warps else 1, warps or 1), state
         except CompileError as error:
             first = next(each for each in error.diagnostics if each.severity is Severity.ERROR)
             return WatchError(f"{first.message}: {first.help}" if first.help else first.message, first)

@@ -38,18 +38,18 @@ class Printed(NamedTuple):
 
 
 class Code:
-    """A phrase that is ready to run in some lanes of one warp, any number of times.
+    """A phrase that is ready to run in some lanes of one warp in each of some blocks, any number of times.
 
     `body` is the phrase's, with its variables promoted. Each global array in it has a fixed shape, and is given to
     `run`. Making one raises `CompileError`.
     """
 
-    def __init__(self, phrase: Phrase, body: list[Node], lanes: int = 1) -> None:
-        self._lanes, source = lanes, phrase.surroundings.source
+    def __init__(self, phrase: Phrase, body: list[Node], lanes: int = 1, blocks: int = 1) -> None:
+        self._lanes, self._blocks, source = lanes, blocks, phrase.surroundings.source
         self._launcher: KernelLauncher | None = None
         self.loaded: set[Array] = set()  # the global arrays that it may read
         try:
-            self._reporter = reporter = Reporter(body, phrase.surroundings.header.precision, lanes)
+            self._reporter = reporter = Reporter(body, phrase.surroundings.header.precision, lanes, blocks)
             if reporter.needs_code:
                 self._compile(_typed(phrase, reporter.rewrite(body), lanes), phrase)
         except UntypableError as error:
@@ -61,8 +61,8 @@ class Code:
         self.inputs = [each.name for each in reporter.inputs]
         self.encodings = reporter.results
         self._input_format = struct.Struct("".join("d" if each.dtype.is_float else "q" for each in reporter.inputs))
-        self._rows = np.zeros((lanes, reporter.row_length), np.int64)
-        self._logs = np.zeros((lanes, reporter.log_length), np.int64)
+        self._rows = np.zeros((blocks * lanes, reporter.row_length), np.int64)
+        self._logs = np.zeros((blocks * lanes, reporter.log_length), np.int64)
         self._own = {reporter.rows: self._rows.ctypes.data, reporter.logs: self._logs.ctypes.data}
         self.loaded -= self._own.keys()
 
@@ -78,7 +78,7 @@ class Code:
         generator = device.generator(CodeOptions(block, Assumptions(), fma=True, bounds_check=True))
         code = generator.generate(lowering.for_target(function, device.target, source), source.name)
         size = self._argument_format.size
-        layout = LaunchLayout((1, 1, 1), block, tuple(range(0, size, ARGUMENT_BYTES)), size, ())
+        layout = LaunchLayout((self._blocks, 1, 1), block, tuple(range(0, size, ARGUMENT_BYTES)), size, ())
         self._launcher = device.load(code, source).launcher(layout, ())
 
     def run(
@@ -88,15 +88,33 @@ class Code:
 
         `arrays` has the contiguous memory of at least those that are `loaded`, which takes in those that are stored to.
         """
+        for lane, numbers in enumerate(inputs):
+            self._input_format.pack_into(self._rows.data, lane * self._reporter.row_length * CELL_BYTES, *numbers)
+        self._launch(arrays, timeout)
+        rows = map(iter, self._rows[:, len(self.inputs) :].tolist())
+        return [[each.decode(row) for each in self.encodings] for row in rows]
+
+    def last_cells(
+        self, inputs: NDArray[np.int64], arrays: Mapping[Array, NDArray[Any]], timeout: float | None
+    ) -> NDArray[np.int64]:
+        """Runs once for each of any number of rows of inputs, and returns the last cell of each run's results.
+
+        All are given as bits. Raises `KernelFault`.
+        """
+        results, rows = np.empty(len(inputs), np.int64), self._rows
+        for start in range(0, len(inputs), len(rows)):
+            part = inputs[start : start + len(rows)]
+            rows[: len(part), : len(self.inputs)], rows[len(part) :, : len(self.inputs)] = part, part[-1]
+            self._launch(arrays, timeout)
+            results[start : start + len(part)] = rows[: len(part), -1]
+        return results
+
+    def _launch(self, arrays: Mapping[Array, NDArray[Any]], timeout: float | None) -> None:
         if self._launcher:
-            for lane, numbers in enumerate(inputs):
-                self._input_format.pack_into(self._rows.data, lane * self._reporter.row_length * CELL_BYTES, *numbers)
             self._logs[:, 0] = 0
             given = self._own | {array: arrays[array].ctypes.data for array in self.loaded}
             arguments = self._argument_format.pack(*(given.get(each, 0) for each in self._params), *self._lengths)
             self._launcher.launch(arguments, (), None, timeout, False)
-        rows = map(iter, self._rows[:, len(self.inputs) :].tolist())
-        return [[each.decode(row) for each in self.encodings] for row in rows]
 
     def printed(self, lane: int) -> Iterator[Printed]:
         """What a lane printed in the latest run, even if that did not finish."""

@@ -68,9 +68,10 @@ class Reporter(Rewriter):
 
     stage = Stage.INLINED
 
-    def __init__(self, body: Sequence[Node], precision: Precision, lanes: int) -> None:
+    def __init__(self, body: Sequence[Node], precision: Precision, lanes: int, blocks: int = 1) -> None:
         super().__init__(precision)
         self._kinds, self._lanes, self._is_single = KernelKinds(body), lanes, precision.is_single
+        self._blocks = blocks
         ops = [node for node in walk(body) if isinstance(node, Op)]
         self.inputs = list(dict.fromkeys(op.attribute for op in ops if isinstance(op.attribute, Input)))
         self._encodings = {op: [self._encoding(op, arg) for arg in op.args] for op in ops if is_op(op, opcodes.PRINT)}
@@ -82,12 +83,12 @@ class Reporter(Rewriter):
         self._slots = {each: slot for slot, each in enumerate(self.inputs)}
         self._next_slot = len(self.inputs)
         self.row_length = len(self.inputs) + sum(each.width for each in self.results) or 1
-        self.rows = Array("the stack", dtypes.I64, (lanes, self.row_length), Space.GLOBAL)
+        self.rows = Array("the stack", dtypes.I64, (blocks * lanes, self.row_length), Space.GLOBAL)
         # A lane's log starts with its length. Entries past the limit all go to one place, after it.
-        self.log_limit = LOGGED_CELLS // lanes if printing else 0
+        self.log_limit = LOGGED_CELLS // (blocks * lanes) if printing else 0
         longest = max((sum(operand.width for operand in each.operands) for each in self.prints), default=0)
         self.log_length = self.log_limit + longest + 2
-        self.logs = Array("the output", dtypes.I64, (lanes, self.log_length), Space.GLOBAL)
+        self.logs = Array("the output", dtypes.I64, (blocks * lanes, self.log_length), Space.GLOBAL)
 
     def _is_settled(self, node: Node) -> bool:
         if isinstance(node, Op) and node in self._encodings:
@@ -138,7 +139,11 @@ class Reporter(Rewriter):
             self.op(opcodes.STORE, value, self._cell(array, self.op(opcodes.ADD, first, number)), attribute=access)
 
     def _cell(self, array: Array, column: Value | int) -> Value:
-        return self.op(opcodes.INDEX, own_lane(self, self._lanes), column, attribute=array)
+        row = own_lane(self, self._lanes)
+        if self._blocks > 1:
+            block = self.op(opcodes.REGISTER, attribute=Register(RegisterKind.BID))
+            row = self.op(opcodes.ADD, self.op(opcodes.MUL, block, self._lanes), row)
+        return self.op(opcodes.INDEX, row, column, attribute=array)
 
 
 def own_lane(build: Builder, lanes: int) -> Value:
