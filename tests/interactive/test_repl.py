@@ -244,6 +244,14 @@ def test_see_and_words():
     assert {"twice", "n", "f", "DUP", "SEE"} < set(answer(session, "WORDS").split())
 
 
+def test_see_shows_data_as_it_was_declared(tmp_path):
+    (tmp_path / "counts.forth").write_text("VARIABLE included\n")
+    declarations = ["VARIABLE x", "FVARIABLE f", "2VARIABLE pair", "CREATE cell0  8 ALLOT", "VARIABLE long  16 ALLOT"]
+    session = converse(f"CREATE x\nINCLUDE {tmp_path / 'counts.forth'}\n{' '.join(declarations)}  5 x !")
+    for declaration in (*declarations, "VARIABLE included"):
+        assert answer(session, f"SEE {declaration.split()[1]}") == declaration
+
+
 def test_completion_gives_effects():
     dictionary = converse(": warp-twice ( a -- b ) 2* ;  3 CONSTANT warps").dictionary
     found = dict(descriptions.candidates(dictionary, "Warp"))

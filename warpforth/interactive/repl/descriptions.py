@@ -1,15 +1,17 @@
 """Describes the session's words, for `SEE`, `WORDS` and completion."""
 
+import itertools
 import textwrap
 from collections.abc import Iterator
 
+from warpforth.dtypes import CELL_BYTES
 from warpforth.frontend.program import includes
 from warpforth.frontend.summary import UserWord
 from warpforth.frontend.syntax.resolved_tokens import Binding, Constant, NamedAddress, NamedValue
 from warpforth.interactive.repl import output
 from warpforth.interactive.repl.dictionary import Dictionary
 from warpforth.ir.types import Array, Scalar
-from warpforth.words import VOCABULARY
+from warpforth.words import VOCABULARY, data
 from warpforth.words.word import Word
 
 # The words that the session runs itself, outside any definition or control structure.
@@ -83,13 +85,23 @@ def definition(dictionary: Dictionary, meaning: Binding | Word) -> str:
         case NamedAddress():
             return f"{meaning.array.name} {meaning.offset} + CONSTANT {meaning.name}"
         case Array() if meaning.is_data:
-            return f"CREATE {meaning.name}  {meaning.size} ALLOT"
+            definer = _definer_of(dictionary, meaning)
+            more = meaning.size - data.INITIAL_CELLS[definer] * CELL_BYTES
+            return f"{definer.name} {meaning.name}" + (f"  {more} ALLOT" if more else "")
         case Array():
             return f"\\! {'param' if meaning.space == 'global' else meaning.space} {meaning} {meaning.written_type}"
         case Scalar():
             return f"\\! param {meaning} {meaning.dtype}"
     assert isinstance(meaning, NamedValue)
     return f"{'FVALUE' if meaning.is_float else 'VALUE'} {meaning.name}"
+
+
+def _definer_of(dictionary: Dictionary, array: Array) -> Word:
+    """The word, such as `VARIABLE`, that last declared some data, or `CREATE` if its size does not fit that."""
+    pairs = (pair for chunk in dictionary.places for pair in itertools.pairwise(chunk.tokens))
+    found = [data.DEFINERS[word.key] for word, name in pairs if name.text == array.name and word.key in data.DEFINERS]
+    fits = found and found[-1] in data.INITIAL_CELLS and data.INITIAL_CELLS[found[-1]] * CELL_BYTES <= array.size
+    return found[-1] if fits else data.CREATE
 
 
 def candidates(dictionary: Dictionary, start: str) -> Iterator[tuple[str, str]]:
