@@ -32,12 +32,12 @@ def show_lines(kernel: TracedKernel, thread: int, line: str | None, *, timeout: 
                 depths[line_of(point)] = max(point.depth, depths.get(line_of(point), 0))
         only = None if line is None else _find_line(line, own, kernel.sources, depths)
         shown_depths = {each: depth for each, depth in depths.items() if only in (None, each)}
-        printer = report.LinePrinter(own.name, kernel.sources, shown_depths)
+        line_format = report.LineFormat(own.name, kernel.sources, shown_depths)
         if not as_json:
             click.echo(f"{printable(kernel.workload.kernel.name)}: {report.describe_thread(kernel, thread)}")
         with _time_limit(timeout):
             lines = finished_lines(kernel.points, trace, only)
-            shown = _show(lines, report.line_json if as_json else None, printer.print)
+            shown = _show(lines, report.line_json if as_json else None, line_format.text)
             ending = trace.ending()
     if ending.fault:
         if ending.faulting_thread != thread:
@@ -56,21 +56,15 @@ def show_stores(kernel: TracedKernel, name: str, thread: int | None, *, timeout:
         block = thread // math.prod(kernel.block)
     stores = (store for store in stores_to(kernel, element, block=block) if thread in (None, store.thread))
     with _time_limit(timeout):
-        shown = _show(stores, report.store_json if as_json else None, lambda store: report.print_store(kernel, store))
+        shown = _show(stores, report.store_json if as_json else None, lambda store: report.store_text(kernel, store))
     if not shown:
         who = "no thread stores" if thread is None else f"thread {thread} never stores"
         _note(f"{who} to {quoted(element.name)}")
 
 
-def _show(items: Iterable[_Item], to_json: Callable[[_Item], object] | None, print: Callable[[_Item], None]) -> bool:
+def _show(items: Iterable[_Item], to_json: Callable[[_Item], object] | None, to_text: Callable[[_Item], str]) -> bool:
     """Prints items as they come, in JSON if `to_json` is given. Returns whether there were any."""
-    if to_json:
-        return report.print_json_list(map(to_json, items))
-    has_any = False
-    for item in items:
-        print(item)
-        has_any = True
-    return has_any
+    return report.print_json_list(map(to_json, items)) if to_json else report.print_texts(map(to_text, items))
 
 
 def _note(text: str) -> None:

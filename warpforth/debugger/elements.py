@@ -37,7 +37,7 @@ class Element(NamedTuple):
 
     def numbers_in(self, whole: object) -> Data:
         """A flat copy of its own part of the array's element, which is a NumPy scalar."""
-        return np.frombuffer(np.asarray(whole).tobytes()[self.bytes.start : self.bytes.stop], numpy_type(self.dtype))
+        return np.frombuffer(np.asarray(whole).tobytes(), numpy_type(self.dtype), math.prod(self.shape), self.offset)
 
 
 def find_element(arrays: Mapping[str, ArrayInfo], text: str) -> Element:

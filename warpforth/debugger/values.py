@@ -52,8 +52,11 @@ class StepReader:
     def _values(self, cells: Sequence[Cell], read: SlotReader) -> tuple[Value, ...]:
         if not cells:  # as most are
             return ()
-        values = ((cell, self._value(cell, read)) for cell in cells)
-        return tuple(each for cell, each in values if each and not (cell.is_absent_if_zero and _is_zero(each)))
+        values = []
+        for cell in cells:
+            if (value := self._value(cell, read)) and not (cell.is_absent_if_zero and _is_zero(value)):
+                values.append(value)
+        return tuple(values)
 
     def _value(self, cell: Cell, read: SlotReader) -> Value | None:
         if isinstance(cell.known, Array):

@@ -36,7 +36,7 @@ class Store(NamedTuple):
 
     def _nested(self, listed: Callable[[Data, DType], list[Any]]) -> Any:
         flat = as_objects(self.numbers, self.element.dtype, listed)
-        return np.array(flat, object).reshape(self.element.shape).tolist()
+        return np.array(flat, object).reshape(self.element.shape).tolist() if self.element.shape else flat[0]
 
 
 def stores_to(kernel: TracedKernel, element: Element, *, block: int | None = None) -> Iterator[Store]:

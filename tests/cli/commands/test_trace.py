@@ -1,11 +1,13 @@
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from tests.support import ROOT
+from warpforth.cli.reports.trace import print_texts
 
 SUMS = """\\! kernel sums
 \\! const STEP 10
@@ -184,3 +186,17 @@ def test_an_endless_trace_streams_until_its_reader_leaves():
         process.stdout.close()
         assert (lines[-1], process.stderr.read()) == ("4 |   1+  ( 3 )\n", "")
         assert process.wait(60) == 141
+
+
+def test_output_is_printed_in_batches_but_does_not_wait_for_the_next_item(monkeypatch):
+    printed, has_printed = [], threading.Event()
+    monkeypatch.setattr("click.echo", lambda text, nl: (printed.append(text), has_printed.set()))
+
+    def texts():
+        yield "first"
+        assert has_printed.wait(30)
+        yield from "x" * 10_000
+
+    assert print_texts(texts())
+    assert (printed[0], "".join(printed[1:])) == ("first", "x" * 10_000)
+    assert len(printed) < 1000

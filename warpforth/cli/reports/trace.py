@@ -1,7 +1,11 @@
 """Prints what `warpforth trace` finds, as it finds it."""
 
+import functools
 import json
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import PurePath
 
 import click
@@ -17,6 +21,7 @@ from warpforth.text import printable
 
 _WIDEST_CODE = 80  # the state of a longer line goes below it
 _DEEPEST_INDENT = 6  # in calls
+_TEXTS_AT_ONCE, _LONGEST_DELAY = 256, 0.05  # the delay is in seconds
 
 
 def describe_thread(kernel: TracedKernel, number: int) -> str:
@@ -24,8 +29,8 @@ def describe_thread(kernel: TracedKernel, number: int) -> str:
     return f"thread {number} (block {block}, thread {thread})"
 
 
-class LinePrinter:
-    """Prints each line of source with the state after it. The columns are as wide as the lines that may come."""
+class LineFormat:
+    """Shows each line of source with the state after it. The columns are as wide as the lines that may come."""
 
     def __init__(self, own_file: str, sources: Mapping[str, Source], depths: Mapping[Line, int]) -> None:
         """`depths` has each of those lines, with the most calls that lead to it."""
@@ -37,16 +42,19 @@ class LinePrinter:
         widths = (len(_indented(self._code[line], depth)) for line, depth in depths.items())
         self._code_width = max((width for width in widths if width <= _WIDEST_CODE), default=0)
         self._place_width = max(map(len, self._places.values()), default=0)
+        self._source_of = functools.cache(self._source_text)
 
-    def print(self, finished: FinishedLine) -> None:
-        code = _indented(self._code[finished.line], finished.depth)
-        shown = f"{self._margin(self._places[finished.line])} {code:{self._code_width}}"
-        if len(code) > self._code_width:
-            shown += f"\n{self._margin('')} {'':{self._code_width}}"
+    def text(self, finished: FinishedLine) -> str:
+        shown = self._source_of(finished.line, finished.depth)
         stack = " ".join(["(", *map(_value_text, finished.stack), ")"])
         named = [f"{printable(name)}={_value_text(value)}" for name, value in finished.locals.items()]
         listed = f"  {console.paint(' '.join(['{', *named, '}']), 'hint')}" if named else ""
-        click.echo(f"{shown}  {console.paint(stack, 'good')}{listed}")
+        return f"{shown}  {console.paint(stack, 'good')}{listed}\n"
+
+    def _source_text(self, line: Line, depth: int) -> str:
+        code = _indented(self._code[line], depth)
+        shown = f"{self._margin(self._places[line])} {code:{self._code_width}}"
+        return shown if len(code) <= self._code_width else f"{shown}\n{self._margin('')} {'':{self._code_width}}"
 
     def _margin(self, place: str) -> str:
         return console.paint(f"{place:>{self._place_width}} |", "margin")
@@ -61,14 +69,20 @@ def _indented(code: str, depth: int) -> str:
     return "  " * min(depth, _DEEPEST_INDENT) + code
 
 
-def print_store(kernel: TracedKernel, store: Store) -> None:
+def store_text(kernel: TracedKernel, store: Store) -> str:
     verb = "atomically leaves" if store.is_atomic else "stores"
     value = console.paint(printable(store.text), "good")
-    lines = [f"{describe_thread(kernel, store.thread)} {verb} {value} in {printable(store.element.name)}"]
-    for position, place in enumerate(store.places):
+    who, element = describe_thread(kernel, store.thread), printable(store.element.name)
+    return f"{who} {verb} {value} in {element}{_places_text(store.places)}\n"
+
+
+@functools.lru_cache
+def _places_text(places: tuple[Place, ...]) -> str:
+    text = ""
+    for position, place in enumerate(places):
         where = printable(f"{place.file}:{place.line}:{place.column}")
-        lines.append(f"  {'in' if position else 'by'} {printable(place.word)} at {console.paint(where, 'margin')}")
-    click.echo("\n".join(lines))
+        text += f"\n  {'in' if position else 'by'} {printable(place.word)} at {console.paint(where, 'margin')}"
+    return text
 
 
 def line_json(finished: FinishedLine) -> dict[str, object]:
@@ -96,10 +110,54 @@ def _value_json(value: Value) -> int | float | str:
 def print_json_list(items: Iterable[object]) -> bool:
     """Prints an item on each line, as it comes, and returns whether there were any. An error still closes the list."""
     separator = "["
-    try:
-        for item in items:
-            click.echo(f"{separator}\n  {json.dumps(item)}", nl=False)
-            separator = ","
-    finally:
-        click.echo("[]" if separator == "[" else "\n]")
+    with _batched_output() as write:
+        try:
+            for item in items:
+                write(f"{separator}\n  {json.dumps(item)}")
+                separator = ","
+        finally:
+            write("[]\n" if separator == "[" else "\n]\n")
     return separator != "["
+
+
+def print_texts(texts: Iterable[str]) -> bool:
+    """Prints texts as they come, and returns whether there were any."""
+    has_any = False
+    with _batched_output() as write:
+        for text in texts:
+            write(text)
+            has_any = True
+    return has_any
+
+
+@contextmanager
+def _batched_output() -> Iterator[Callable[[str], None]]:
+    """Gives a function that prints many texts with each system call. A thread prints those that have waited a while."""
+    waiting, lock, has_ended = list[str](), threading.RLock(), threading.Event()
+
+    def flush() -> None:
+        with lock:
+            text, waiting[:] = "".join(waiting), []
+            if text:
+                click.echo(text, nl=False)
+
+    def write(text: str) -> None:
+        with lock:
+            waiting.append(text)
+            if len(waiting) >= _TEXTS_AT_ONCE:
+                flush()
+        if flushing.done():
+            flushing.result()  # raises its error, such as that of a closed pipe
+
+    def flush_at_intervals() -> None:
+        while not has_ended.wait(_LONGEST_DELAY):
+            flush()
+
+    with ThreadPoolExecutor(1, "output") as thread:
+        flushing = thread.submit(flush_at_intervals)
+        try:
+            yield write
+        finally:
+            has_ended.set()
+            flushing.result()
+            flush()
