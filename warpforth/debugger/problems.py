@@ -49,8 +49,9 @@ def sanitizer_findings(workload: Workload, options: LaunchOptions) -> list[Findi
 
 
 def locate(workload: Workload, options: LaunchOptions, finding: Finding) -> Problem:
-    """Places one of the `sanitizer_findings`, in a launch that has the schedule that found it."""
-    kernel = TracedKernel(workload, dataclasses.replace(options, sanitize=True, schedule_seed=finding.schedule_seed))
+    """Places one of the `sanitizer_findings`, in a launch that borrows the arrays and has the finding's schedule."""
+    options = dataclasses.replace(options, sanitize=True, schedule_seed=finding.schedule_seed)
+    kernel = TracedKernel(workload, options, borrows=True)
     if finding.code not in _OF_ACCESSES:
         return place_fault(kernel, finding)
     assert finding.array and finding.index is not None

@@ -45,11 +45,11 @@ def unrepeatable() -> ArgumentError:
 
 
 class TracedLaunch:
-    """A checked call, copies of the inputs that it writes, and its traced code, which is compiled when first needed."""
+    """A checked call, its inputs, and its traced code, which is compiled when first needed."""
 
-    def __init__(self, workload: Workload, options: LaunchOptions) -> None:
+    def __init__(self, workload: Workload, options: LaunchOptions, *, borrows: bool) -> None:
         self.seed = None if options.schedule_seed is None else schedule_seeds.checked(options.schedule_seed)
-        self.inputs = workload.copy()
+        self.inputs = workload if borrows else workload.copy()
         self.call = kernel.checked_call(workload.kernel, self.inputs.args, options.grid, options.block)
         self.packing = packing_of(self.call, TARGET)
         self.sanitize = options.sanitize
@@ -153,6 +153,7 @@ class Replay:
         self._ends = [number for number, word in enumerate(probes.words) if word.is_end]
         self._windows: list[WindowMemory] = []  # the one that is being written, which a run must keep alive
         self._run: TracedRun | None = None
+        self._kept_alive: list[object] = []  # by the run, which outlives its end until Python collects cycles
         self._is_used = False
 
     @property
@@ -185,11 +186,12 @@ class Replay:
         state.points_lanes, state.polling_block = self.points_lanes.ctypes.data, NO_BLOCK
         state.is_full = True  # since it has no window yet
         tables = self.latest_rows, self.latest_labels, self.points_lanes
+        self._kept_alive = [self.args, self._scratch_arrays, self._scratch, self._windows, tables]
         self._run = TracedRun(
             self.launch,
             state,
             self._scratch_address,
-            owner=(self.args, self._scratch_arrays, self._scratch, self._windows, tables),
+            owner=self._kept_alive,
             on_print=on_print,
             on_access=on_access,
             skips_faulty_blocks=traced.sanitize and thread is not None,
@@ -220,4 +222,6 @@ class Replay:
     def close(self) -> None:
         if self._run:
             self._run.close()
+            if self._run.has_ended:
+                self._kept_alive.clear()
         self._run = None

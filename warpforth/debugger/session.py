@@ -1,6 +1,7 @@
 """A debugging session: one launch, the thread that is followed in it, and the moves from one stop to the next."""
 
 import functools
+import gc
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -46,9 +47,9 @@ class Session:
     """Each request to move gives a `Motion`, and the stop at which that ends is passed to `arrive`."""
 
     def __init__(self, workload: Workload, options: LaunchOptions, settings: Settings, console: Console) -> None:
-        """Compiles the kernel. Raises `ArgumentError` or `CompileError`."""
+        """Compiles the kernel, and borrows the workload's arrays. Raises `ArgumentError` or `CompileError`."""
         self._workload, self._options, self._settings, self._console = workload, options, settings, console
-        self.kernel = TracedKernel(workload, options)
+        self.kernel = TracedKernel(workload, options, borrows=True)
         self.threads, self.breakpoints = Threads(self.kernel, settings.thread), BreakpointSet(self.kernel)
         self._writer = None if settings.writer is None else self.kernel.watchable(settings.writer)
         self.kernel.compile()
@@ -97,7 +98,9 @@ class Session:
 
     def _sanitize(self) -> Problem | None:
         """Goes over to the schedule of the finding that the settings name, which it returns, or else of the first."""
-        if not (found := sanitize(self._workload, self._options)):
+        found = sanitize(self._workload, self._options)
+        gc.collect()  # the sanitizer's tables are larger than the arrays, and are in a cycle
+        if not found:
             return None
         wanted = self._settings.problem or 0
         seed, problem = found[wanted if wanted < len(found) else 0]
@@ -227,6 +230,7 @@ class Session:
             self._is_to_sanitize = False
         if self._is_to_sanitize:
             self._is_to_sanitize = False
+            gc.collect()  # as in `_sanitize`
             self._console.logged(
                 "The sanitizer needs longer for this kernel: launch with `sanitize` to look for races."
             )

@@ -61,6 +61,9 @@ class Threads:
             self._settled.clear()
         self._running = running
         self.followed = moment
+        for thread, trace in self._traces.items():
+            if thread != moment.thread:
+                trace.close_view()
         for each in (*others, moment):
             self._visited.pop(each.thread, None)
             self._visited[each.thread] = self._settled[each.thread] = each.step

@@ -73,6 +73,10 @@ class Trace:
             self._recording.users -= 1
         if not self._recording.users:
             self._recording.close()
+        self.close_view()
+
+    def close_view(self) -> None:
+        """Ends the run that `view` looks into, and frees its copies of the arrays."""
         if self._viewer:
             self._viewer.close()
         self._viewer = None
@@ -165,7 +169,7 @@ class Trace:
         return self.view(number, name).copy()
 
     def view(self, number: int, name: str) -> Data:
-        """As `memory`, without the copy. It is valid until another step is viewed, or the trace is closed."""
+        """As `memory`, without the copy. It is valid until another step is viewed, or until `close_view` or `close`."""
         wanted = arrays.array_named(self._traced, name)
         if not self._reach(number):
             raise ArgumentError(f"thread {self.thread} has {count(self.recorded, 'step')}, and no step {number}")
@@ -196,9 +200,9 @@ class Trace:
 
     def _reach(self, number: int) -> bool:
         """Records as far as a step, and returns whether there is one."""
-        while number >= self.recorded and not self._is_whole:
+        while number >= (recorded := self.recorded) and not self._is_whole:
             self._recording.extend()
-        return 0 <= number < self.recorded
+        return 0 <= number < recorded
 
     def _window_of(self, number: int) -> int:
         return bisect_right(self._starts, number) - 1

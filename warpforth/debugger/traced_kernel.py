@@ -35,10 +35,12 @@ class TracedKernel:
 
     Of `options` it reads the grid, the block and the seed. With `sanitize` the threads run in the sanitizer's order,
     but nothing is checked. Raises `ArgumentError` if the launch would.
+
+    It copies the arrays that the kernel writes, unless it `borrows` them from a caller who leaves them unchanged.
     """
 
-    def __init__(self, workload: Workload, options: LaunchOptions = _DEFAULTS) -> None:
-        self.launch = TracedLaunch(workload, options)
+    def __init__(self, workload: Workload, options: LaunchOptions = _DEFAULTS, *, borrows: bool = False) -> None:
+        self.launch = TracedLaunch(workload, options, borrows=borrows)
         self.workload, self.scalars = workload, self.launch.call.scalars
         self.grid, self.block = self.launch.call.grid, self.launch.call.block
         self.threads = math.prod(self.grid) * math.prod(self.block)

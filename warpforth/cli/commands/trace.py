@@ -67,7 +67,7 @@ def trace(
     analysis = files.analyse_file(file, defines, kernel, search)
     workload = Workload.prepare(analysis, list(map(SetOption, sets)), fma=not no_fma)
     console.show_warnings(workload.kernel.diagnostics)
-    traced = TracedKernel(workload, LaunchOptions(grid=grid, block=block, schedule_seed=schedule_seed))
+    traced = TracedKernel(workload, LaunchOptions(grid=grid, block=block, schedule_seed=schedule_seed), borrows=True)
     try:
         if writer is not None:
             tracing.show_stores(traced, options.as_source_text(writer), thread, timeout=timeout, as_json=as_json)
