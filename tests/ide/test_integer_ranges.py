@@ -73,6 +73,7 @@ def test_a_constant_is_in_hex_if_it_was_written_so(source, value):
     assert explanation(source).startswith(f"The constant {value}.")
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("seed", range(12))
 def test_no_run_leaves_a_range(seed, capfd):
     """Every third program is one definition, and is analysed by itself: an unknown word keeps it from being inlined."""

@@ -54,6 +54,7 @@ def are_apart(regions):
     return all(one.end <= other.start for one, other in pairwise(regions))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("choose", "seed"),
     [*((some_lines_of_an_example, seed) for seed in range(3)), (the_block_tiled_kernel, 0), (a_kernel_with_records, 0)],

@@ -106,6 +106,7 @@ def assert_many_were_made(counts):
         assert counts[edit, "made"] >= counts[edit, "tried"] / 3, counts
 
 
+@pytest.mark.sweep
 def test_in_one_kernel(tmp_path):
     counts = Counter()
     for seed in SEEDS:

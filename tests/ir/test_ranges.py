@@ -99,7 +99,7 @@ class Thread:
         return op.opcode.fold(*numbers)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_values_stay_in_their_ranges(seed):
     program = generate(seed)
@@ -119,7 +119,7 @@ def test_values_stay_in_their_ranges(seed):
         assert args["OUT"].tolist() == reference(seed)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("seed", SEEDS if SEARCH else SEEDS[:8])
 def test_code_that_relies_on_them_is_right(device, seed, monkeypatch, capfd):
     program = generate(seed)

@@ -19,7 +19,7 @@ def extreme(choose, old, operand):
     return [math.nan if a != a or b != b else choose(a, b, key=ordered) for a, b in pairs]
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("array", ["G", "S", "P"])
 @pytest.mark.parametrize("name", TYPES)
 def test_each_atomic_on_each_pair_of_values(launch, name, array):

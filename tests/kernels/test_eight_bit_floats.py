@@ -71,7 +71,7 @@ def test_every_value_and_every_boundary_on_a_gpu(cuda, conversion, name, precisi
     check_conversions(lambda source, args: wf.compile(source).launch(args, device=cuda), name, precision)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @each_type
 @each_precision
 def test_every_value_and_every_boundary_on_the_cpu(processor, name, precision):  # noqa: F811

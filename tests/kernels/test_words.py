@@ -150,7 +150,7 @@ def literal(number):
     return f"{math.copysign(1, number) if number == number else 0.0} 0.0 F/"
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("form", ["folded", "uniform", "varying"])
 @pytest.mark.parametrize("word", [*INTEGER_WORDS, *FLOAT_WORDS])
 def test_arithmetic(launch, word, form):
@@ -209,7 +209,7 @@ OF_AN_ANGLE = ("FSIN", "FCOS", "FTAN", "FSINCOS")
 MOST_ULPS = 4
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("block", [1, 3, 64])
 @pytest.mark.parametrize("word", MATHS)
 def test_maths_words_keep_to_their_error_bound(launch, word, block):

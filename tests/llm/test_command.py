@@ -88,6 +88,7 @@ def test_a_missing_package(error_message, saved, monkeypatch):
     assert "the package jinja2 is missing" in error_message(saved, "--chat")
 
 
+@pytest.mark.sweep
 def test_it_writes_utf_8_in_any_locale_and_imports_no_pytorch(start, tiny):
     variables = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     output, errors = start("--max-tokens", "20", python=["-X", "importtime"], variables=variables).communicate()

@@ -33,7 +33,7 @@ def correlation(x, weight, bias):
     return (np.einsum("nchwij,fcij->nfhw", windows, extended(weight)) + bias[:, None, None]).astype(np.float64)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.parametrize("op", ["sum", "max", "min", "argmax"])
 @pytest.mark.parametrize(("shape", "axis"), [((7, 131), 1), ((131, 6), 0), ((3, 5, 4), None), ((40_009,), 0)])
 def test_reduce(call, shape, axis, op):

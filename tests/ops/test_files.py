@@ -9,7 +9,7 @@ from warpforth.ops import kernels
 from warpforth.runtime.kernel import kernel_of
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("path", sorted(kernels.FOLDER.glob("*/*.forth")), ids=lambda path: path.stem)
 def test_it_is_tidy_and_meets_its_own_expectations(path):
     analysis = analyse(path.read_text(), str(path))

@@ -48,7 +48,7 @@ def statement(rng, template):
     return expanded(rng, rng.choice(around), 1).format(code)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.skipif(not shutil.which("gforth"), reason="needs gforth")
 @pytest.mark.parametrize("seed", range(12))
 def test_the_words_agree_with_gforth(launch, seed, tmp_path):

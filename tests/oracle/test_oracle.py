@@ -195,6 +195,7 @@ def test_the_evaluator_agrees_with_gforth(tmp_path):
         assert program.args["OUT"][0] == cell, program.source
 
 
+@pytest.mark.sweep
 def test_generated_programs_run_cleanly():
     for seed in range(100, 140):
         program = generate(seed)

@@ -37,7 +37,7 @@ def test_a_unit_last_stride_keeps_the_contiguous_hot_loops_in_sass(name):
     assert not list(Table("", list(strides.sass_rows(WORKLOADS[name]))).misses())
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", main_loops.DESIGNS)
 def test_the_librarys_main_loops_are_as_short_as_cuda_cs(name):
     assert not list(Table("", [main_loops.compare(name)]).misses())

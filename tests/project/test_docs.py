@@ -48,12 +48,13 @@ def folder(block, tmp_path):
     return tmp_path
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("block", snippets("forth", "diff", keep=lambda block: not block.is_wrong))
 def test_kernels_are_clean_and_meet_their_expectations(block):
     assert codes_when_checked(block.text) == codes_when_run(block.text) == []
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("block", snippets("python"))
 def test_python_snippets_run(block, folder):
     if "import torch" in block.text:

@@ -108,7 +108,7 @@ def count_answers(server, text, offsets):
     return answers
 
 
-@pytest.mark.sampled(one_in=12)
+@pytest.mark.sampled(one_in=24)
 @pytest.mark.parametrize("name", SOURCES)
 def test_truncated_examples(server, name):
     text, rng = SOURCES[name], random.Random(name)
@@ -117,7 +117,7 @@ def test_truncated_examples(server, name):
         assert count_answers(server, text[:length], offsets) >= len(ON_THE_WHOLE)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(4))
 def test_random_words(server, seed):
     rng = random.Random(seed)
@@ -126,6 +126,7 @@ def test_random_words(server, seed):
         assert count_answers(server, text, [len(text) - rng.randint(0, min(len(text), 80)) for _ in range(6)]) >= 5
 
 
+@pytest.mark.sweep
 def test_a_header_with_every_directive_at_every_position(server):
     assert set(re.findall(r"\\! (\w+)", EVERY_DIRECTIVE + BLOCK_TILED + WITH_RECORD)) == SYNTAX.keys()
     assert count_answers(server, TYPED, range(len(TYPED) + 1)) > len(TYPED)

@@ -151,6 +151,7 @@ def describe_architecture():
     print(status(cu.cuModuleLoadData, ptx_kernel("", version="8.0", target="sm_90a").encode() + b"\0"))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("arch", "kib"), [(80, 163), (89, 99), (90, 227), (120, 99)])
 def test_each_architecture_has_its_shared_memory_and_only_one_has_sm_90a(isolated, arch, kib):
     assert isolated(describe_architecture, ARCH=arch).split() == [str(kib), "SUCCESS" if arch == 90 else "INVALID_PTX"]

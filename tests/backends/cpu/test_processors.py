@@ -130,7 +130,7 @@ def assembly_of(source, block, processor):
     return assembly(emitted.module, processor)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.parametrize(("name", "fused"), [("arm", "fmla"), ("apple", "fmla"), ("avx512", "vfmadd")])
 def test_code_is_generated_for_other_processors(name, fused):
     processor = FOREIGN[name]
@@ -140,6 +140,7 @@ def test_code_is_generated_for_other_processors(name, fused):
         assembly_of(program.source, program.block, processor)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_use_arms_vectors(example):
     block = lower(analyse(example.read_text())).block or (32, 2, 1)

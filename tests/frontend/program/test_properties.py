@@ -75,7 +75,7 @@ def test_any_characters(text, with_header):
     assert_sound(HEADER * with_header + text)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(10))
 def test_any_words(seed):
     rng = random.Random(seed)
@@ -93,7 +93,7 @@ def test_any_words_after_a_rich_header(seed):
         assert_sound(RICH_HEADER + ": twice ;\n" + rng.choice([f"{stack} {words}", f": w {words} ; {stack} w"]))
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("seed", range(8))
 def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
     original = LIBRARIES | {"main": RICH_HEADER + RICH_CODE}
@@ -111,7 +111,7 @@ def test_edits_of_a_kernel_and_its_libraries_equal_checking_from_scratch(seed):
             assert kernel_of(found).ir() == kernel_of(fresh).ir()
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("seed", range(12))
 def test_incremental_equals_from_scratch(seed):
     rng, checker = random.Random(seed), Checker()

@@ -167,7 +167,7 @@ def test_references_in_closed_files_respect_what_hides_a_name(paths):
     }
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(6))
 def test_the_index_finds_the_references_that_a_full_check_does(paths, seed):
     rng, compared = random.Random(seed), 0

@@ -59,7 +59,7 @@ def check(launch, types, shape, transposed):
     np.testing.assert_array_equal(multiply(launch, left, right, types, transposed), twice(left, right))
 
 
-@pytest.mark.sampled(one_in=9)
+@pytest.mark.sampled(one_in=18)
 @TRANSPOSITIONS
 @pytest.mark.parametrize("type", PANEL_ELEMENTS)
 def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
@@ -68,7 +68,7 @@ def test_each_type_multiplies_in_each_transposition(launch, type, transposed):
     check(launch, (type, type), (128, 64, 32), transposed)
 
 
-@pytest.mark.sampled(one_in=13)
+@pytest.mark.sampled(one_in=26)
 @TRANSPOSITIONS
 @pytest.mark.parametrize("type", ["f16", "i8", "tf32", "f32"])
 @pytest.mark.parametrize("units", [(1, 1, 1), (1, 2, 3), (3, 3, 2), (2, 4, 6), (1, 6, 4), (1, 8, 5), (1, 1, 8)])

@@ -37,7 +37,7 @@ def check(call, q, k, v, slack=2, **options):
     assert_close(call(ops.attention, q, k, v, like=q, **options), reference(q, k, v, **options), slack)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("path", PATHS)
 def test_awkward_lengths(call, path, causal):
@@ -46,7 +46,7 @@ def test_awkward_lengths(call, path, causal):
         check(call, *inputs(4, 2, queries, keys, 24, dtype, batch=2), causal=causal, **options)
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sweep
 @pytest.mark.parametrize(("path", "features"), [(path, features) for path in PATHS for features in (1, 37, 256)])
 def test_any_head_size(call, path, features):
     dtype, options = PATHS[path]
@@ -71,7 +71,7 @@ def test_splits_of_a_partly_filled_cache(call, path):
         )
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sweep
 @pytest.mark.parametrize("path", PATHS)
 def test_a_length_for_each_entry_of_the_batch(call, path):
     dtype, options = PATHS[path]
@@ -121,6 +121,7 @@ def test_the_cpu_runs_f32_in_block_tiles(causal):
     assert_close(ops.attention(*arrays, causal=causal), reference(*arrays, causal=causal), 2)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("path", PATHS)
 def test_a_masked_key_does_not_reach_the_output(device, path, bad):
@@ -135,6 +136,7 @@ def test_a_masked_key_does_not_reach_the_output(device, path, bad):
     assert_close(out[~is_spoilt], expected[~is_spoilt], 2)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("queries", [1, 2, 70])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_each_output_is_written_once(dtype, queries):
@@ -158,7 +160,7 @@ def configuration(seed):
     return inputs(2, 1, length, length, rng.randint(32, 256), dtype), options
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sweep
 @pytest.mark.standin
 @pytest.mark.parametrize("seed", range(12))
 def test_random_configurations(seed):

@@ -67,7 +67,7 @@ def seeded_call(seed, in_tiles):
     return arrays[:3], options, {"out": arrays[3], "return_lse": True, "kv_splits": draw(rng, None, 1, 3, 9)}
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sampled(one_in=16)
 @pytest.mark.parametrize("in_tiles", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_seeded_calls(device, seed, in_tiles):
@@ -161,7 +161,7 @@ def test_a_captured_graph_reads_new_tables():
     assert_close(out.numpy(), expected, 2)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("dtype", "name", "wrong"),
     [

@@ -55,7 +55,7 @@ def _check(operation, reference, arrays, options, tuning, rng, device):
     oracle.assert_matches(actual, expected)
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sampled(one_in=14)
 @pytest.mark.parametrize("seed", range(6))
 def test_a_batch(tile_device, seed, rng):
     dtype, (features, value_features), tuning, options = _kernel_and_scores(rng, seed)
@@ -83,7 +83,7 @@ def test_a_batch(tile_device, seed, rng):
     _check(ops.attention, oracle.attention, [q, k, v], options, tuning, rng, tile_device)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=8)
 @pytest.mark.parametrize("seed", range(3))
 def test_packed_sequences(tile_device, seed, rng):
     dtype, (features, value_features), tuning, options = _kernel_and_scores(rng, seed)

@@ -37,7 +37,7 @@ def test_ragged_sizes_and_blocks_that_span_heads(call):
         check(call, *inputs(heads, 1, queries, keys, 24, np.float16), **SMALL_TILES)
 
 
-@pytest.mark.sampled(one_in=7)
+@pytest.mark.sweep
 @pytest.mark.parametrize(("features", "causal"), [(64, False), (20, True), (128, True)])
 def test_long_f32_runs_in_block_tiles(call, device, features, causal):
     arrays = inputs(1, 1, 260, 301, features, np.float32)
@@ -81,7 +81,7 @@ def test_values_that_are_not_finite_reach_only_the_rows_that_see_them(call):
     assert_close(out[~is_spoilt], expected[~is_spoilt], 2)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sweep
 @pytest.mark.parametrize(("features", "causal"), [pytest.param(64, False, marks=pytest.mark.sweep), (128, True)])
 def test_the_largest_tiles(call, device, features, causal):
     with planning_for(devices.choose(device).target._replace(multiprocessors=1)):
@@ -157,7 +157,7 @@ def test_on_sm_90a_the_exponentials_lie_between_the_two_waits(dtype, features):
     assert [each.count("MUFU.EX2") >= keys // 2 for each in overlaps] == [True, True]  # unmasked, and masked
 
 
-@pytest.mark.sampled(one_in=12)
+@pytest.mark.sweep
 @pytest.mark.standin
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_86", "sm_120"])
 @pytest.mark.parametrize(("dtype", "features"), HEAD_SIZES)

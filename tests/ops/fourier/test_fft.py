@@ -28,6 +28,7 @@ def assert_transform(actual, x, inverse=False):
     assert np.abs(actual - expected).max() <= unit * (x.shape[-1].bit_length() + 1)
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.complex64, pytest.param(np.complex128, marks=pytest.mark.sweep)])
 def test_each_kind_of_length(call, dtype):
     """Each butterfly, rounds of a larger prime, joined signals with some left over, two passes, and Bluestein's."""
@@ -229,8 +230,8 @@ def test_mistakes(argument, args):
         fft(*args)
 
 
+@pytest.mark.sweep
 @pytest.mark.standin
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_it_is_lean(arch):
     for length, dtype in [(8, np.complex64), (4096, np.complex128), (131, np.complex64), (100, np.complex128)]:

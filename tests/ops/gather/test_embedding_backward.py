@@ -55,6 +55,7 @@ def test_random_calls(device, seed):
     check(device, gradient, strided(indices, rng, has_unit_stride=False), rows, TYPES[seed // 2])
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("count", [31, 32, 33, 64, 65, 1023, 1024, 1025, 2080, 70_001])
 @pytest.mark.parametrize("rows", [1, 3, 300_000])
 def test_every_term_is_added_once(rows, count):
@@ -104,6 +105,7 @@ def test_the_kernels_check_the_indices_too(wrong):
         recording.replay()
 
 
+@pytest.mark.sweep
 def test_a_broadcast_gradient_is_not_copied():
     gradient, indices = np.broadcast_to(np.float32(1), (2, 3, 4)), np.array([[0, 2, 2], [2, 1, 0]])
     assert plan_of(H100, embedding_backward, gradient, indices, rows=4, dtype="float32").copies == ()

@@ -127,6 +127,7 @@ def test_mistakes(argument, value):
         conv2d(**{"x": random(1, 2, 5, 5), "weight": random(4, 2, 3, 3), argument: value})
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.standin
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_it_is_lean(tile, arch):

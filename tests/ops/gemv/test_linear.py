@@ -9,6 +9,7 @@ from warpforth.ops.gemm import slabs
 from warpforth.runtime import devices
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("rows", "shape", "weights", "vectors"),
     [

@@ -55,7 +55,7 @@ def test_the_gpus_variants_have_no_race_in_place(shape):
     assert not any(launch.counts.atomics for launch in launches)
 
 
-@pytest.mark.sampled(one_in=6)
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(6))
 def test_any_strides(device, seed):
     rng = np.random.default_rng(seed)

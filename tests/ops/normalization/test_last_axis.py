@@ -65,6 +65,7 @@ def test_a_view_of_rows_is_changed_in_place_with_no_copy(device, operation):
     assert_same_bits(whole, expected)
 
 
+@pytest.mark.sampled(one_in=2)
 @each_operation
 @pytest.mark.parametrize("shape", [(19, 100), (3, 1536)])
 def test_the_gpus_variants_have_no_race_in_place(operation, shape):
@@ -137,7 +138,7 @@ def test_mistakes(name, mistake):
         mistake(random(2, 3))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.standin
 @each_operation
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])

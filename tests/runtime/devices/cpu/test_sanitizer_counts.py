@@ -150,6 +150,7 @@ def racing_lines(statements):
     return pairs
 
 
+@pytest.mark.sweep
 def test_races_agree_with_a_comparison_of_every_pair():
     header = (
         f"\\! kernel k\n\\! param G i32[{LENGTH}]\n\\! shared S i32[{LENGTH}]\n\\! grid {BLOCKS}\n\\! block {THREADS}\n"
