@@ -1,4 +1,4 @@
-"""Reductions, convolution and the sparse product."""
+"""Convolution and the sparse product."""
 
 import functools
 import time
@@ -16,11 +16,7 @@ from warpforth import ops
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    yield from _sums(bench)
     images, channel = bench.random(4 * bench.scale, 64, 56, 56), bench.random(64)
-    batch_norm = lambda x, w, b: functional.batch_norm(x, None, None, w, b, training=True)  # noqa: E731
-    normalizing = bench.case("batch_norm, which reads twice", ops.batch_norm, batch_norm, images, channel, channel)
-    yield normalizing._replace(inputs=(images, images))
     filters = bench.random(64, 64, 3, 3)
     yield bench.case("conv2d 3x3", ops.conv2d, functional.conv2d, images, filters, channel, 1, 1, is_memory_bound=False)
     yield _replayed(_sparse_product(bench))
@@ -39,20 +35,6 @@ def tables(bench: Bench, settings: Settings) -> Iterator[Table]:
             "of PyTorch's speed": Figure(times["peer"] / times["ours"], "{:.0%}"),
         }
         yield Table("A call that waits for the GPU, by the host's clock", [row])
-
-
-def _sums(bench: Bench) -> Iterator[Case]:
-    def case(name: str, x: torch.Tensor, axis: int | None) -> Case:
-        return bench.case(f"reduce{name}, axis {axis}", ops.reduce, lambda x, _, axis: x.sum(axis), x, "sum", axis)
-
-    x = bench.random(bench.rows, bench.length)
-    for axis in (None, 0, 1):
-        yield case("", x, axis)
-    # The gradients of a bias, and of an operand that was broadcast over a batch.
-    halves = bench.random(2 * bench.rows, bench.length, dtype=torch.bfloat16)
-    yield case(" bfloat16", halves, 0)
-    yield case(" bfloat16, transposed", halves.T, 0)
-    yield case(" bfloat16, of 8 matrices", halves.reshape(8, -1, bench.length), 0)
 
 
 def _sparse_product(bench: Bench) -> Case:
