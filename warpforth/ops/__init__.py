@@ -1,10 +1,10 @@
 """The kernel library: a folder for each family of ops, whose plans `executor` runs. See docs/ops.md."""
 
+from warpforth.ops.convolution.conv2d import conv2d
 from warpforth.ops.executor import sanitized
 from warpforth.ops.flash_attention.attention import attention, attention_packed
 from warpforth.ops.fourier.fft import fft
 from warpforth.ops.gather.embedding import embedding
-from warpforth.ops.gemm.conv2d import conv2d
 from warpforth.ops.gemm.matmul import matmul
 from warpforth.ops.gemv.linear import linear
 from warpforth.ops.gemv.quantized_matvec import quantized_matvec

@@ -1,5 +1,5 @@
-\! kernel conv2d -- cross-correlates images with filters, as a matrix product whose patches are never stored
-\! include "block-layout.forth"
+\! kernel conv2d-scalar -- cross-correlates images with filters, as a matrix product whose patches are never stored
+\! include "../gemm/block-layout.forth"
 \! type T f32
 \! type WIDE f32 -- the type of the arithmetic
 \! precision WIDE

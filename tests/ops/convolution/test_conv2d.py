@@ -7,8 +7,8 @@ import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, random
 from tests.ops.strided_calls import float_type, run_strided
 from warpforth import ops
-from warpforth.ops.gemm import conv2d as conv2d_module
-from warpforth.ops.gemm.conv2d import conv2d
+from warpforth.ops.convolution import conv2d as conv2d_module
+from warpforth.ops.convolution.conv2d import conv2d
 
 
 def reference(x, weight, bias=None, stride=1, padding=0):

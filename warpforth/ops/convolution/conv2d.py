@@ -73,7 +73,7 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
         types = {"T": str(x.dtype), "WIDE": str(arithmetic_type(x.dtype)), "RESULT": str(split.parts.dtype)}
         variant: Defines = {**types, "BIAS?": bool(biases)}
         plan.launch(
-            "gemm/conv2d",
+            "convolution/conv2d-scalar",
             {**variant, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},
             {
                 "X": x.reshaped(images, channels, height, width),
