@@ -14,7 +14,7 @@ import click
 
 from benchmarks.harness import Settings, Unavailable
 from benchmarks.results import Table
-from benchmarks.sections import SECTIONS, run_section
+from benchmarks.sections import SECTIONS, instruction_sets, run_section
 from benchmarks.workloads import WORKLOADS, WrongResult
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -32,6 +32,9 @@ def _in_a_folder(_context: click.Context, _param: click.Parameter, path: Path | 
 @click.option("--rounds", type=click.IntRange(1), default=15, show_default=True, help="Of which the median counts.")
 @click.option("--small", is_flag=True, help="Use tiny problems, to check that the benchmarks work.")
 @click.option("--model", "models", multiple=True, help="For the section llm, as for generate.py. It can repeat.")
+@click.option("--op", "ops", multiple=True, help="For the sections pytorch, shapes and variants. It can repeat.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="From which shapes are drawn.")
+@click.option("--simd", type=click.Choice(instruction_sets()), help="Run only with these instructions, not with each.")
 @click.option("--json", "json_path", type=_FILE, callback=_in_a_folder, help="Write the results here.")
 @click.option("--chart", "chart_path", type=_FILE, callback=_in_a_folder, help="Draw the ratios here, as SVG.")
 def main(
@@ -39,6 +42,9 @@ def main(
     rounds: int,
     small: bool,
     models: tuple[str, ...],
+    ops: tuple[str, ...],
+    seed: int,
+    simd: str | None,
     json_path: Path | None,
     chart_path: Path | None,
 ) -> None:
@@ -47,20 +53,23 @@ def main(
     except ImportError as error:
         raise click.ClickException(f"the chart needs {error.name}: run `pip install '.[bench]'`") from None
     workloads = [name for name in WORKLOADS if name in names]
-    implied = [name for name, has_workloads in SECTIONS.items() if has_workloads or not workloads]
-    settings = Settings(workloads or list(WORKLOADS), rounds, small, models)
+    implied = [name for name, section in SECTIONS.items() if section.has_workloads or not workloads]
+    settings = Settings(workloads or list(WORKLOADS), rounds, small, models, ops, seed)
     results: dict[str, list[Table]] = {}
     failures: list[str] = []
     for section in [name for name in SECTIONS if name in names] or implied:
         print(f"## {section}\n", flush=True)
-        # In a new process, so that one section's threads, memory and libraries do not weigh on the next.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            try:
-                results[section] = pool.submit(run_section, section, settings).result()
-            except (Unavailable, WrongResult) as error:
-                failures.append(f"{section}: {error}")
-            else:
-                failures += (f"{section}: {miss}" for table in results[section] for miss in table.misses())
+        for each in ([simd] if simd else instruction_sets()) if SECTIONS[section].has_each_simd else [""]:
+            label = f"{section}, {each}" if each else section
+            # In a new process, so that one section's threads, memory and libraries do not weigh on the next.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                try:
+                    tables = pool.submit(run_section, section, settings._replace(simd=each)).result()
+                except (Unavailable, WrongResult) as error:
+                    failures.append(f"{label}: {error}")
+                else:
+                    results.setdefault(section, []).extend(tables)
+                    failures += (f"{label}: {miss}" for table in tables for miss in table.misses())
     if json_path:
         sections = {name: [table.to_json() for table in tables] for name, tables in results.items()}
         json_path.write_text(json.dumps({"sections": sections, "failures": failures}, indent=2) + "\n", "utf-8")

@@ -1,5 +1,6 @@
 """What the sections share. A section is a module with a docstring and `run(settings) -> Iterator[Table]`."""
 
+import math
 import statistics
 import sys
 import time
@@ -11,6 +12,9 @@ from warpforth.garbage_collection import paused_collector
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
+_REST = 0.003  # seconds, for the last side's threads to stop spinning
+_TURN = 0.004  # seconds, enough for a short call to find its threads awake and its arrays in the cache
+
 _Side = TypeVar("_Side", bound=Hashable)
 
 
@@ -19,6 +23,14 @@ class Settings(NamedTuple):
     rounds: int
     is_small: bool  # for a check that the benchmarks work, whose times mean nothing
     models: Sequence[str] = ()
+    ops: Sequence[str] = ()  # the problems to run, or none for all
+    seed: int = 0  # of the shapes that are drawn
+    simd: str = ""  # "avx2" or "avx512", for a section that runs with each; empty on other processors
+
+    @property
+    def instructions(self) -> str:
+        """For a title."""
+        return {"avx2": "AVX2", "avx512": "AVX-512"}.get(self.simd, "native instructions")
 
 
 class Unavailable(Exception):
@@ -36,6 +48,19 @@ def seconds_of(run: Callable[[], object], repeats: int = 1) -> float:
     for _ in range(repeats):
         run()
     return (time.perf_counter() - start) / repeats
+
+
+def best_of_each(sides: Mapping[_Side, Callable[[], object]], rounds: int) -> dict[_Side, float]:
+    """The least seconds for one call of each side. They take turns, each after a rest and then for a few calls."""
+    best = dict.fromkeys(sides, math.inf)
+    for _ in range(rounds):
+        for name, run in sides.items():
+            time.sleep(_REST)
+            end = time.perf_counter() + _TURN
+            best[name] = min(best[name], seconds_of(run))
+            while time.perf_counter() < end:
+                best[name] = min(best[name], seconds_of(run))
+    return best
 
 
 def python_calls(run: Callable[..., object], *args: object) -> list[str]:

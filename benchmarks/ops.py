@@ -16,7 +16,6 @@ from benchmarks import library, tensor_cores
 from benchmarks.harness import Settings, interleaved
 from benchmarks.library.case import Bench, Case
 from benchmarks.results import Cell, Figure, Table, milliseconds
-from benchmarks.workloads import WrongResult
 
 # Long enough for Python to queue a whole operation behind it, so that only the GPU's own time is measured.
 _HEAD_START_CYCLES = 20_000_000
@@ -26,10 +25,6 @@ def families() -> dict[str, Any]:
     """The modules of `library`. One may also have `tables(bench, settings)`, for figures that are not a case's."""
     names = (each.name for each in pkgutil.iter_modules(library.__path__) if each.name != "case")
     return {name: importlib.import_module(f"{library.__name__}.{name}") for name in names}
-
-
-def _tensors(result: Any) -> tuple[torch.Tensor, ...]:
-    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 def seconds(run: Callable[[], Any], device: str) -> float:
@@ -48,17 +43,7 @@ def seconds(run: Callable[[], Any], device: str) -> float:
 
 
 def measure(case: Case, device: str, rounds: int, copied: torch.Tensor, *, has_targets: bool) -> dict[str, Cell]:
-    results, target = _tensors(case.ours()), torch.empty_like(copied)
-    for result, expected in (
-        zip(results, _tensors((case.oracle or case.peer)()), strict=True) if case.is_comparable else ()
-    ):
-        tolerance = 0.03 if any(each.element_size() == 2 for each in (*results, *case.inputs)) else 1e-3
-        if not (result.is_floating_point() or result.is_complex()):
-            tolerance = 0
-        if not torch.allclose(result, expected.to(result.dtype), tolerance, tolerance * float(expected.abs().max())):
-            raise WrongResult(
-                f"{case.name}: the result differs from {case.peer_name}'s by {(result - expected).abs().max():.3g}"
-            )
+    results, target = case.checked_results(), torch.empty_like(copied)
     sides = {"ours": case.ours, "peer": case.peer, "copy": lambda: target.copy_(copied)}
     times = interleaved({name: functools.partial(seconds, run, device) for name, run in sides.items()}, rounds)
     bandwidth = sum(each.nbytes for each in (*case.inputs, *results)) / times["ours"]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from benchmarks.workloads import WrongResult
+
 
 class Case(NamedTuple):
     """One op with its arguments, and the call that it is compared with. Each gives a tensor or a tuple of them."""
@@ -19,6 +21,25 @@ class Case(NamedTuple):
     oracle: Callable[[], Any] | None = None  # gives the right values, where the peer's are too rough
     peer_name: str = "PyTorch"
     least_bandwidth: float = 0.85  # the share of the copy bandwidth that it must reach on a GPU, if it has `inputs`
+
+    def checked_results(self) -> tuple[torch.Tensor, ...]:
+        """Runs our side, and raises `WrongResult` if it differs from the oracle, or else from the peer."""
+        results = _tensors(self.ours())
+        if not self.is_comparable:
+            return results
+        tolerance = 0.03 if any(each.element_size() == 2 for each in (*results, *self.inputs)) else 1e-3
+        for result, expected in zip(results, _tensors((self.oracle or self.peer)()), strict=True):
+            if result.shape != expected.shape:
+                raise WrongResult(f"{self.name}: the result's shape is {[*result.shape]}, not {[*expected.shape]}")
+            allowed = tolerance if result.is_floating_point() or result.is_complex() else 0
+            if not torch.allclose(result, expected.to(result.dtype), allowed, allowed * float(expected.abs().max())):
+                difference = (result - expected).abs().max()
+                raise WrongResult(f"{self.name}: the result differs from {self.peer_name}'s by {difference:.3g}")
+        return results
+
+
+def _tensors(result: Any) -> tuple[torch.Tensor, ...]:
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 class Bench(NamedTuple):

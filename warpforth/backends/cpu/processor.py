@@ -1,9 +1,14 @@
 """The processor that code is generated for."""
 
 import functools
+import os
 from typing import NamedTuple
 
 import llvmlite.binding as binding
+
+from warpforth.errors import ArgumentError
+
+VARIABLE = "WARPFORTH_SIMD"
 
 
 class Processor(NamedTuple):
@@ -25,8 +30,23 @@ class Processor(NamedTuple):
         return self.is_arm or self.has("fma", "fma4", "avx512f")
 
 
+AVX2 = Processor("x86-64-v3", "+sse2,+sse4.2,+avx,+avx2,+fma,+f16c")
+
+
 @functools.cache
 def host() -> Processor:
+    """The processor that this process generates code for: its own, unless `WARPFORTH_SIMD` holds it to AVX2."""
+    setting = os.environ.get(VARIABLE, "").strip().lower()
+    if setting in ("", "native"):
+        return native()
+    if setting != "avx2":
+        raise ArgumentError(f"{VARIABLE} is native or avx2, not {setting!r}")
+    if not native().has("avx2"):
+        raise ArgumentError(f"{VARIABLE} is avx2, which this processor does not have")
+    return AVX2
+
+
+def native() -> Processor:
     """The processor that this process runs on."""
     try:
         features = binding.get_host_cpu_features().flatten()

@@ -1,0 +1,1 @@
+"""Each op as a problem of any shape, with PyTorch's way to solve it."""
