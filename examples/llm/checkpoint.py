@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from errors import UserError
 
 FLOATS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}  # both formats name them alike
+_BIASED_ROLES = ("query", "key", "value")
 _MOST_HEAD_SIZE = 256  # the limit of `ops.attention`
 
 
@@ -32,6 +33,7 @@ class Config:
     eps: float
     theta: float
     layout: Literal["half", "adjacent"]  # which two features make each pair that RoPE rotates
+    has_biases: bool = False  # on the queries, the keys and the values, as Qwen2 has
 
     @property
     def frequencies(self) -> NDArray[np.float64]:
@@ -43,6 +45,7 @@ class Tensor(NamedTuple):
     shape: tuple[int, ...]
     data: NDArray[Any]  # floats of that shape or, if quantised, each row's raw blocks
     format: str | None = None  # the quantisation, such as "q4_k"
+    bias: NDArray[Any] | None = None  # added to a matrix's product
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,13 @@ class MappedFile:
             # A kernel cannot use it in place, and copying it from the map would leave it in memory twice.
             return np.fromfile(self.path, dtype, math.prod(shape), offset=offset).reshape(shape)
         return np.frombuffer(self.bytes, dtype, math.prod(shape), offset).reshape(shape)
+
+
+def add_tensors(found: dict[str, Tensor], file: Path, tensors: Iterable[tuple[str, Tensor]]) -> None:
+    """Adds the tensors of one of a model's files to those of the others."""
+    for name, tensor in tensors:
+        if found.setdefault(name, tensor) is not tensor:
+            raise UserError(f"{file} has the tensor {name!r}, which is in another shard too")
 
 
 def layer_shapes(config: Config) -> dict[str, tuple[int, ...]]:
@@ -128,16 +138,24 @@ def assemble(
             raise UserError(f"{origin}: {name} is quantised, which is supported only for matrices")
         return tensor
 
+    def take_for_layer(layer: int, role: str, shape: tuple[int, ...]) -> Tensor:
+        tensor = take(name := names.layer[role].format(layer), *shape)
+        if config.has_biases and role in _BIASED_ROLES:
+            return tensor._replace(bias=take(name.removesuffix("weight") + "bias", shape[0]).data)
+        return tensor
+
     embedding = take(names.embedding, config.vocabulary, config.hidden)
     layers = [
-        {role: take(names.layer[role].format(layer), *shape) for role, shape in layer_shapes(config).items()}
+        {role: take_for_layer(layer, role, shape) for role, shape in layer_shapes(config).items()}
         for layer in range(config.layers)
     ]
     norm = take(names.norm, config.hidden)
     head = embedding if may_tie and names.head not in unused else take(names.head, *embedding.shape)
     if unused:
         name = min(unused)
-        cause = "biases are not supported" if name.endswith(".bias") else "a Llama of this size has no use for it"
+        cause = "a model of this size has no use for it"
+        if name.endswith(".bias"):
+            cause = "biases are not supported, except on Qwen2's queries, keys and values"
         raise UserError(f"{origin} has the tensor {name!r}, but {cause}")
     return Checkpoint(
         config=config,

@@ -18,11 +18,13 @@ _LLAMA3_WORDS = (
     r"|\s+(?!\S)|\s+"
 )
 _LLAMA3 = ("llama-bpe", "llama3", "llama-v3")
+_QWEN2 = ("qwen2", "deepseek-r1-qwen")
 # The patterns that split a text, one after another, before any merging. A file holds only the name.
 _PRE_TOKENIZERS = {
     **dict.fromkeys(("gpt-2", "gpt2"), (_GPT2_WORDS,)),
     **dict.fromkeys(("smollm", "starcoder", "refact"), (r"\p{N}", _GPT2_WORDS)),
     **dict.fromkeys(_LLAMA3, (_LLAMA3_WORDS,)),
+    **dict.fromkeys(_QWEN2, (_LLAMA3_WORDS.replace(r"\p{N}{1,3}", r"\p{N}"),)),
     "default": (r"[\p{P}$+<=>^~|]+", _GPT2_WORDS, r"\p{N}+", "[0-9]{3}"),
 }
 
@@ -34,7 +36,7 @@ def load(metadata: Settings) -> Vocabulary:
     tokens, types = _tokens(metadata)
     named = {name: _special_token(metadata, name, tokens) for name in ("bos", "eos", "unknown")}
     texts = {f"{name[:3]}_token": tokens[token] for name, token in named.items() if token is not None}
-    tokenizer = _byte_level(metadata, tokens) if kind == "gpt2" else _sentence_piece(metadata, tokens, types)
+    tokenizer = _byte_level(metadata, tokens, types) if kind == "gpt2" else _sentence_piece(metadata, tokens, types)
     tokenizer.add_tokens(
         [
             AddedToken(text, normalized=False, special=type_ != TokenType.USER_DEFINED)
@@ -88,17 +90,20 @@ def _special_token(metadata: Settings, name: str, tokens: list[str]) -> int | No
     return token
 
 
-def _byte_level(metadata: Settings, tokens: list[str]) -> Tokenizer:
+def _byte_level(metadata: Settings, tokens: list[str], types: list[int]) -> Tokenizer:
     if (pre_tokenizer := metadata.get("tokenizer.ggml.pre", str, "")) not in _PRE_TOKENIZERS:
         raise metadata.error_about("tokenizer.ggml.pre", f"only {', '.join(_PRE_TOKENIZERS)} are supported: {_ADVICE}")
     listed = metadata.items("tokenizer.ggml.merges", str) if "tokenizer.ggml.merges" in metadata else []
     if not listed and len(tokens) > 512:  # more than bytes and special tokens, which need none
         raise metadata.error_about("tokenizer.ggml.merges", f"the tokenizer needs them: {_ADVICE}")
-    ids = {text: token for token, text in enumerate(tokens)}
+    # An unused token only pads the vocabulary to the size of the embedding, and has no text.
+    ids = {text: token for token, text in enumerate(tokens) if types[token] != TokenType.UNUSED}
     merges = [merge.partition(" ")[::2] for merge in listed]
     if bad := next(((a, b) for a, b in merges if a not in ids or b not in ids or a + b not in ids), None):
         raise UserError(f"{metadata.path}: the merge {' '.join(bad)!r} needs a token that the vocabulary lacks")
     tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=pre_tokenizer in _LLAMA3))
+    if pre_tokenizer in _QWEN2:
+        tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
             *(pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _PRE_TOKENIZERS[pre_tokenizer]),

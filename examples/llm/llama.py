@@ -26,6 +26,7 @@ def _kernel(name: str) -> wf.Kernel:
 class _Weight(NamedTuple):
     array: wf.DeviceArray
     format: str | None
+    bias: wf.DeviceArray | None
 
 
 class _Layer(NamedTuple):
@@ -56,7 +57,8 @@ class Llama:
         self, checkpoint: Checkpoint, capacity: int, device: str | None = None, page_size: int | None = None
     ) -> None:
         def place(tensor: Tensor) -> _Weight:
-            return _Weight(wf.to_device(tensor.data, device, copy=None), tensor.format)
+            bias = None if tensor.bias is None else wf.to_device(tensor.bias, device, copy=None)
+            return _Weight(wf.to_device(tensor.data, device, copy=None), tensor.format, bias)
 
         def cache() -> wf.DeviceArray:
             shape = self._positions.pages, config.kv_heads, self._positions.page_size, config.head_size
@@ -180,8 +182,10 @@ class Llama:
     def _project(self, x: wf.DeviceArray, weight: _Weight, out: wf.DeviceArray) -> None:
         if weight.format:
             self._run(ops.quantized_matvec, weight.array, x, weight.format, out=out)
+            if weight.bias is not None:
+                self._run(ops.elementwise, "F+", out, weight.bias, out=out)
         else:
-            self._run(ops.linear, x, weight.array, out=out)
+            self._run(ops.linear, x, weight.array, weight.bias, out=out)
 
     def _run(self, operation: Callable[..., object], *args: object, **options: object) -> None:
         """Runs an operation on the model's device, which must be named because CPU arrays alone do not choose it."""

@@ -4,24 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 
 import gguf_model
+import gguf_splits
 import gguf_vocabulary
 import json_vocabulary
 import locations
 import safetensors_model
 from checkpoint import Checkpoint
 from errors import UserError
-from gguf_file import MAGIC, GgufFile
+from gguf_file import MAGIC
 from vocabulary import Vocabulary
 
 
 def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabulary]:
     path = locations.weights(model)
     if _is_gguf(path):
-        file = GgufFile(path)
-        checkpoint = gguf_model.load(file)
+        parts = gguf_splits.open_parts(path)
+        checkpoint, metadata = gguf_model.load(parts), parts[0].metadata
         if tokenizer is None:
-            return checkpoint, gguf_vocabulary.load(file.metadata)
-        stop_tokens = gguf_vocabulary.stop_tokens(file.metadata)
+            return checkpoint, gguf_vocabulary.load(metadata)
+        stop_tokens = gguf_vocabulary.stop_tokens(metadata)
     else:
         checkpoint, stop_tokens = safetensors_model.load(path), json_vocabulary.stop_tokens(path.parent)
     vocabulary = _vocabulary(locations.tokenizer(str(path.parent) if tokenizer is None else tokenizer))
@@ -30,7 +31,7 @@ def load(model: str, tokenizer: str | None = None) -> tuple[Checkpoint, Vocabula
 
 def _vocabulary(path: Path) -> Vocabulary:
     if path.suffix.lower() == ".gguf":
-        return gguf_vocabulary.load(GgufFile(path).metadata)
+        return gguf_vocabulary.load(gguf_splits.open_parts(path)[0].metadata)
     return json_vocabulary.load(path)
 
 

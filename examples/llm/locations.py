@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from errors import UserError
+from gguf_splits import part_names
 from safetensors_model import INDEX, shards
 
 _WEIGHTS = "model.safetensors"
@@ -19,7 +20,9 @@ def weights(name: str) -> Path:
     if (path := _local(name)) is None:
         repository, file = _on_hub(name)
         if file:
-            return _fetch(name, repository, [file], lambda folder: True) / file
+            parts = part_names(file)
+            has_parts = lambda folder: all((folder / part).exists() for part in parts)  # noqa: E731
+            return _fetch(name, repository, parts, has_parts) / parts[0]
         path = _fetch(name, repository, [*_MODEL_FILES, *_TOKENIZER_FILES], _has_model)
     if path.is_dir():
         return _weights_in(path)
@@ -55,10 +58,10 @@ def _on_hub(name: str) -> tuple[str, str | None]:
 def _weights_in(folder: Path) -> Path:
     for pattern in (_WEIGHTS, INDEX, "*.safetensors", "*.gguf"):
         found = sorted(folder.glob(pattern))
-        if len(found) > 1:
-            raise UserError(f"{folder} has {len(found)} {pattern[2:]} files and no index: name one, as {found[0]}")
-        if found:
+        if found and set(part_names(found[0].name)).issuperset(each.name for each in found):
             return found[0]
+        if found:
+            raise UserError(f"{folder} has {len(found)} {pattern[2:]} files and no index: name one, as {found[0]}")
     raise UserError(f"{folder} has no .safetensors or .gguf file (other formats are not supported)")
 
 

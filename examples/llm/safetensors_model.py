@@ -4,12 +4,13 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Tensor, TensorNames, assemble, check_heads
+from checkpoint import FLOATS, Checkpoint, Config, MappedFile, Tensor, TensorNames, add_tensors, assemble, check_heads
 from errors import UserError
 from settings import Settings
 
@@ -32,6 +33,22 @@ _TENSOR_NAMES = TensorNames(
 )
 
 
+class _Architecture(NamedTuple):
+    """One of Transformers' model types, with its defaults."""
+
+    classes: tuple[str, ...]
+    context: int
+    kv_heads: int | None  # where the setting is left out; with None, or a null, heads are not grouped
+    has_biases: bool = False
+
+
+_ARCHITECTURES = {
+    "llama": _Architecture(("LlamaForCausalLM", "LLaMAForCausalLM"), 2048, None),
+    "mistral": _Architecture(("MistralForCausalLM",), 131_072, 8),
+    "qwen2": _Architecture(("Qwen2ForCausalLM",), 32_768, 32, has_biases=True),
+}
+
+
 def load(path: Path) -> Checkpoint:
     """Loads the model whose safetensors file, or index of such files, is `path`."""
     settings = Settings.read(path.with_name("config.json"))
@@ -39,9 +56,7 @@ def load(path: Path) -> Checkpoint:
     files = shards(path) if path.suffix == ".json" else [path]
     tensors: dict[str, Tensor] = {}
     for file in files:
-        for name, tensor in _tensors(file):
-            if tensors.setdefault(name, tensor) is not tensor:
-                raise UserError(f"{file} has the tensor {name!r}, which is in another shard too")
+        add_tensors(tensors, file, _tensors(file))
     may_tie = settings.get("tie_word_embeddings", bool, False)
     if may_tie and _TENSOR_NAMES.embedding not in tensors and _TENSOR_NAMES.head in tensors:
         tensors[_TENSOR_NAMES.embedding] = tensors.pop(
@@ -81,36 +96,51 @@ def _tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
         yield name, Tensor(shape, file.array(start + entry["data_offsets"][0], shape, FLOATS[entry["dtype"]]))
 
 
+def _model_type(settings: Settings) -> str:
+    types = {name: model_type for model_type, each in _ARCHITECTURES.items() for name in each.classes}
+    settings.allow_only("model_type", *_ARCHITECTURES)
+    settings.allow_only("architectures", *([name] for name in types))
+    return settings.get("model_type", str, types[settings.get("architectures", list, ["LlamaForCausalLM"])[0]])
+
+
+def _refuse_windows(settings: Settings, model_type: str) -> None:
+    if "layer_types" in settings and set(settings.items("layer_types", str)) != {"full_attention"}:
+        raise settings.error_about("layer_types", "only 'full_attention' is supported")
+    if model_type == "qwen2":  # whose files give a window's size even when they use none
+        settings.allow_only("use_sliding_window", False)
+    elif model_type == "mistral" and "sliding_window" not in settings.values:
+        raise settings.error_about("sliding_window", "must be null, as Mistral's default is a window")
+    else:
+        settings.allow_only("sliding_window")
+
+
 def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | None]:
     """Reads config.json, with Transformers' defaults for the architecture. It also returns RoPE's divisors."""
-    settings.allow_only("model_type", "llama", "mistral")
-    settings.allow_only("architectures", ["LlamaForCausalLM"], ["LLaMAForCausalLM"], ["MistralForCausalLM"])
-    is_named_mistral = settings.values.get("architectures") == ["MistralForCausalLM"]
-    is_mistral = settings.get("model_type", str, "mistral" if is_named_mistral else "llama") == "mistral"
-    if is_mistral and "sliding_window" not in settings.values:
-        raise settings.error_about("sliding_window", "must be null, as Mistral's default is a window")
+    architecture = _ARCHITECTURES[model_type := _model_type(settings)]
+    _refuse_windows(settings, model_type)
     settings.allow_only("hidden_act", "silu", "swish")
-    for key in ("attention_bias", "mlp_bias", "rope_interleaved"):
+    for key in ("attention_bias", "mlp_bias", "rope_interleaved", "use_mrope"):
         settings.allow_only(key, False)
-    for key in ("quantization_config", "sliding_window"):
+    for key in ("quantization_config", "dual_chunk_attention_config"):
         settings.allow_only(key)
     rope = settings.section("rope_scaling" if settings.values.get("rope_scaling") else "rope_parameters")
     for each in (settings, rope):
         each.allow_only("partial_rotary_factor", 1)
     hidden, heads = settings.count("hidden_size"), settings.count("num_attention_heads")
-    has_usual_groups = is_mistral and "num_key_value_heads" not in settings.values  # a null means no groups
+    usual_kv_heads = None if "num_key_value_heads" in settings.values else architecture.kv_heads
     config = Config(
         layers=settings.count("num_hidden_layers"),
         hidden=hidden,
         feed_forward=settings.count("intermediate_size"),
         heads=heads,
-        kv_heads=settings.count("num_key_value_heads", 8 if has_usual_groups else heads),
+        kv_heads=settings.count("num_key_value_heads", usual_kv_heads or heads),
         head_size=settings.count("head_dim", hidden // heads),
         vocabulary=settings.count("vocab_size"),
-        context=settings.count("max_position_embeddings", 131_072 if is_mistral else 2048),
+        context=settings.count("max_position_embeddings", architecture.context),
         eps=settings.number("rms_norm_eps", 1e-6),
         theta=(rope if "rope_theta" in rope else settings).number("rope_theta", 10_000, least=1),
         layout="half",
+        has_biases=architecture.has_biases,
     )
     check_heads(settings.path, config)
     return config, _rope_divisors(rope, config)

@@ -72,6 +72,11 @@ class Settings:
     def section(self, key: str) -> "Settings":
         return Settings(self.path, self.get(key, dict, {}), f"{self.prefix}{key}.")
 
+    def starting_with(self, prefix: str) -> "Settings":
+        """The settings whose keys have this prefix, by the rest of each key."""
+        values = {key.removeprefix(prefix): value for key, value in self.values.items() if key.startswith(prefix)}
+        return Settings(self.path, values, self.prefix + prefix)
+
     def allow_only(self, key: str, *supported: object) -> None:
         """Requires a setting to be absent or one of `supported`, because other values would change the arithmetic."""
         if key in self and self.values[key] not in supported:

@@ -81,7 +81,13 @@ def test_another_format_with_nothing_beside_it(error_message, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"model_type": "qwen2"}, "model_type is 'qwen2', but only 'llama' or 'mistral' is supported"),
+        ({"model_type": "qwen3"}, "model_type is 'qwen3', but only 'llama' or 'mistral' or 'qwen2' is supported"),
+        ({"architectures": ["Qwen2MoeForCausalLM"]}, "architectures is ['Qwen2MoeForCausalLM'], but only"),
+        ({"model_type": "qwen2"}, "lacks the tensor model.layers.0.self_attn.q_proj.bias"),
+        ({"model_type": "qwen2", "use_sliding_window": True}, "use_sliding_window is True, but only False"),
+        ({"model_type": "qwen2", "layer_types": ["full_attention", "sliding_attention"]}, "layer_types is ["),
+        ({"model_type": "qwen2", "use_mrope": True}, "use_mrope is True"),
+        ({"model_type": "qwen2", "dual_chunk_attention_config": {}}, "dual_chunk_attention_config is {}"),
         ({"model_type": "mistral"}, "sliding_window is missing, but must be null"),
         ({"model_type": None, "architectures": ["MistralForCausalLM"]}, "sliding_window is missing"),
         ({"model_type": "mistral", "sliding_window": 4}, "sliding_window is 4, but is not supported"),
@@ -140,11 +146,11 @@ def test_a_missing_head_is_not_taken_for_a_tied_one(error_message, tmp_path):
 @pytest.mark.parametrize(
     ("key", "value", "complaint"),
     [
-        ("general.architecture", "gemma", "only 'llama' is supported"),
+        ("general.architecture", "gemma", "only 'llama' or 'qwen2' is supported"),
         ("llama.expert_count", 8, "only 0 is supported"),
         ("llama.rope.scaling.type", "yarn", "only 'none' or 'linear' is supported"),
         ("llama.rope.dimension_count", 8, "only 16 is supported"),
-        ("split.count", 2, "llama-gguf-split --merge"),
+        ("split.count", 2, "its name is not as in NAME-00001-of-00002.gguf"),
         ("tokenizer.ggml.model", "bert", "--tokenizer"),
         ("tokenizer.ggml.pre", "tekken", "--tokenizer"),
         ("tokenizer.ggml.bos_token_id", 300, "there are 300 tokens"),
