@@ -45,6 +45,8 @@ class Target(NamedTuple):
     features: frozenset[Feature]
     multiprocessors: int  # that run blocks at the same time
     warp_size: int = WARP
+    # With vector warps, a register's bytes. There are 32 registers of 64 bytes, or else at least 16.
+    vector_bytes: int = 32
 
     @property
     def ptx_architecture(self) -> int | None:

@@ -21,6 +21,11 @@ def has_vector_warps(target: Target) -> bool:
     return Feature.VECTOR_WARPS in target.features
 
 
+def vector_lanes(target: Target, element_bytes: int) -> int:
+    """The elements in one of the processor's registers, on a target with vector warps."""
+    return target.vector_bytes // element_bytes
+
+
 def blocks_per_wave(target: Target) -> int:
     """The blocks that give each multiprocessor one.
 

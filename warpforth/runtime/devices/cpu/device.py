@@ -45,6 +45,7 @@ class CpuDevice(Device):
     def __init__(self, *, sanitizes: bool = False) -> None:
         versions.require_llvm()
         self.name = workers.processor_name()
+        self.target = TARGET._replace(vector_bytes=64) if processor.host().has("avx512f") else TARGET
         self.sanitizes = self.runs_empty_grids = sanitizes
 
     def __str__(self) -> str:
