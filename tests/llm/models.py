@@ -128,19 +128,12 @@ class Tiny:
             (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
         return folder
 
-    def save_gguf(self, path, change=lambda writer: None):
+    def save_gguf(self, path, change=lambda writer: None, **splitting):
         """`change` may add to the writer, or replace its settings."""
-        writer = gguf.GGUFWriter(path, "llama")
-        writer.add_block_count(LAYERS)
-        writer.add_embedding_length(HIDDEN)
-        writer.add_feed_forward_length(FEED_FORWARD)
-        writer.add_head_count(HEADS)
-        writer.add_head_count_kv(KV_HEADS)
+        writer = gguf.GGUFWriter(path, "llama", **splitting)
+        add_sizes(writer, CONFIG)
         writer.add_key_length(HEAD_SIZE)
         writer.add_value_length(HEAD_SIZE)
-        writer.add_context_length(CONTEXT)
-        writer.add_layer_norm_rms_eps(EPS)
-        writer.add_rope_freq_base(THETA)
         add_tokenizer(writer, tokenizer(), "gpt-2")
         writer.add_bos_token_id(START)
         writer.add_eos_token_id(END)
@@ -149,6 +142,17 @@ class Tiny:
         change(writer)
         write(writer)
         return path
+
+
+def add_sizes(writer, config):
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
 
 
 def add_tokenizer(writer, tokenizer, cuts):
@@ -164,11 +168,11 @@ def add_tokenizer(writer, tokenizer, cuts):
 
 
 def add_tensors(writer, tensors, kinds, layers, head_size):
-    """As llama.cpp's converter does, it makes neighbours of the rows that RoPE turns together."""
+    """Given a `head_size`, it makes neighbours of the rows that RoPE turns together, as a Llama's converter does."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     for name, tensor in tensors.items():
         kind = kinds.get(name)
-        if "q_proj" in name or "k_proj" in name:
+        if head_size and ("q_proj" in name or "k_proj" in name):
             tensor = tensor.reshape(-1, 2, head_size // 2, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
         if tensor.dtype == ml_dtypes.bfloat16:
             tensor, kind = tensor.view(np.uint8), gguf.GGMLQuantizationType.BF16

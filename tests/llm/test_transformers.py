@@ -47,14 +47,7 @@ def real_gguf(real, tmp_path_factory):
     _, _, model, tokenizer = real
     config, path = model.config, tmp_path_factory.mktemp("real") / "model.gguf"
     writer = models.gguf.GGUFWriter(path, "llama")
-    writer.add_block_count(config.num_hidden_layers)
-    writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
-    writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
-    writer.add_context_length(config.max_position_embeddings)
-    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    models.add_sizes(writer, config.to_dict() | config.rope_parameters)
     models.add_tokenizer(writer, tokenizer.backend_tokenizer, "smollm")
     writer.add_chat_template(tokenizer.chat_template)
     tensors = {name: tensor.detach().numpy().astype("bfloat16") for name, tensor in model.named_parameters()}
