@@ -15,6 +15,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 _REST = 0.003  # seconds, for the last side's threads to stop spinning
 _TURN = 0.004  # seconds, enough for a short call to find its threads awake and its arrays in the cache
 
+Clock = Callable[[], float]
 _Side = TypeVar("_Side", bound=Hashable)
 
 
@@ -43,23 +44,25 @@ def interleaved(sides: Mapping[_Side, Callable[[], float]], rounds: int) -> dict
     return {name: statistics.median(each[name] for each in times) for name in sides}
 
 
-def seconds_of(run: Callable[[], object], repeats: int = 1) -> float:
-    start = time.perf_counter()
+def seconds_of(run: Callable[[], object], repeats: int = 1, clock: Clock = time.perf_counter) -> float:
+    start = clock()
     for _ in range(repeats):
         run()
-    return (time.perf_counter() - start) / repeats
+    return (clock() - start) / repeats
 
 
-def best_of_each(sides: Mapping[_Side, Callable[[], object]], rounds: int) -> dict[_Side, float]:
+def best_of_each(
+    sides: Mapping[_Side, Callable[[], object]], rounds: int, clock: Clock = time.perf_counter
+) -> dict[_Side, float]:
     """The least seconds for one call of each side. They take turns, each after a rest and then for a few calls."""
     best = dict.fromkeys(sides, math.inf)
     for _ in range(rounds):
         for name, run in sides.items():
             time.sleep(_REST)
             end = time.perf_counter() + _TURN
-            best[name] = min(best[name], seconds_of(run))
+            best[name] = min(best[name], seconds_of(run, clock=clock))
             while time.perf_counter() < end:
-                best[name] = min(best[name], seconds_of(run))
+                best[name] = min(best[name], seconds_of(run, clock=clock))
     return best
 
 

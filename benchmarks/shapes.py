@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+import time
 from collections.abc import Iterator
 
 import torch
@@ -38,7 +39,8 @@ def run(settings: Settings) -> Iterator[Table]:
 def _times(problem: Problem, shape: Shape, settings: Settings) -> tuple[float, float]:
     case = problem.case(shape)
     case.checked_results()
-    times = best_of_each({"ours": case.ours, "peer": case.peer}, -(-settings.rounds // 4))
+    # On one thread the processor's time is the call's, without that of any other process.
+    times = best_of_each({"ours": case.ours, "peer": case.peer}, -(-settings.rounds // 4), time.process_time)
     return times["ours"], times["peer"]
 
 

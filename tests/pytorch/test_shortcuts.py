@@ -29,8 +29,15 @@ def test_a_repeated_call_gives_the_executors_bits(name, home):
     with_gradients(function, first)
     assert_same(with_gradients(function, second), expected)
     # `spmv` waits for its kernel's checks.
-    # A pair as an option, and a complex tensor, may hide a difference from the key.
-    assert is_short(lambda: function(*second)) == (name not in ("spmv", "conv2d", "fft"))
+    # A pair as an option may hide a difference from the key.
+    assert is_short(lambda: function(*second)) == (name not in ("spmv", "conv2d"))
+
+
+def test_a_lazily_conjugated_tensor_takes_no_shortcut(home):
+    x = torch.randn(3, 8, dtype=torch.complex64, device=home)
+    assert is_short(lambda: ops.fft(x))
+    with pytest.raises(wf.ArgumentError, match="conj"):
+        ops.fft(x.conj())
 
 
 def test_views_and_scratch_are_found_at_their_new_addresses(home):

@@ -47,7 +47,7 @@ def test_lengths(call, dtype):
 @pytest.mark.sampled(one_in=12)
 @pytest.mark.parametrize("dtype", [np.float64, *OTHER_TYPES])
 def test_types(call, dtype):
-    for shape in (300, 17), (20_011,):
+    for shape in (300, 17), (20_011,), (2**17 + 1,):
         check(call, drawn(*shape, dtype=dtype))
 
 
@@ -144,5 +144,5 @@ def test_wrong_arguments():
     memory = np.zeros(9)
     with pytest.raises(wf.ArgumentError, match="`out` overlaps `x`"):
         ops.cumsum(memory[1:], out=memory[:-1])
-    with pytest.raises(BadArgumentError, match="`x` has rows of 2,147,483,648 elements, but the most is 2,147,483,647"):
+    with pytest.raises(BadArgumentError, match="`x` has rows of 2,147,483,648 elements, and the most is 2,147,483,647"):
         CUMSUM.plan(H100, {"x": Operand((2**31,), dtypes.U8)}, {})

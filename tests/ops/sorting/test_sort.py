@@ -204,7 +204,7 @@ def test_mistakes(arguments, message):
 
 
 def test_a_row_that_is_too_long_is_refused():
-    with pytest.raises(BadArgumentError, match="`x` has rows of 2,147,483,648 elements, but at most 2,147,483,647"):
+    with pytest.raises(BadArgumentError, match="`x` has rows of 2,147,483,648 elements, and the most is 2,147,483,647"):
         SORT.plan(H100, {"x": Operand((2**31,), dtypes.U8)}, {})
 
 

@@ -45,7 +45,7 @@ def run(
     parts = [op, device, _default_device(), *inputs, *values, *map(type, values)]
     try:
         for tensor in arrays:
-            if type(tensor) not in _PLAIN_TENSORS or tensor.is_neg():
+            if type(tensor) not in _PLAIN_TENSORS or tensor.is_neg() or tensor.is_conj():
                 break
             addresses.append(address := tensor.data_ptr())
             parts += tensor.shape, tensor.stride(), tensor.dtype, tensor.device, address % FULL_ALIGNMENT
@@ -58,7 +58,7 @@ def run(
         return result
 
     def keep(call: PreparedCall) -> None:
-        is_alike = all(each.device == arrays[0].device and not each.is_complex() for each in arrays)
+        is_alike = all(each.device == arrays[0].device for each in arrays)
         # The key cannot tell 0.0 from -0.0.
         is_keyed = all(type(each) in _CONSTANTS and (type(each) is not float or each) for each in values)
         if is_alike and is_keyed and not op.needs_to_wait:

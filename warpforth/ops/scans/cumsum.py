@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from warpforth import dtypes, limits
+from warpforth import dtypes
 from warpforth.dtypes import DType
+from warpforth.ops.common.row_chunks import row_input
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import AT_LEAST_1D, FLOATS_AND_F64, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import FLOATS_AND_F64, ArrayRef, OpPlan, PlanBuilder
 from warpforth.ops.scans.launches import scan_rows
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views.view import COMPLEX_PARTS
@@ -35,12 +36,10 @@ def cumsum_backward(gradient: Any, *, device: DeviceName = None) -> Any:
 
 def plan_cumsum(target: Target, operands: Operands, options: Options, *, is_reversed: bool = False) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.strided_input("x", _RESULT_TYPES, AT_LEAST_1D)
+    x = row_input(plan, "x", _RESULT_TYPES)
     y = plan.strided_output(x.shape, _RESULT_TYPES[x.dtype], may_alias=["x"])
     if not x.length:
         return plan.finish()
-    if x.shape[-1] > limits.DIMENSION:
-        raise BadArgumentError("x", f"has rows of {x.shape[-1]:,} elements, but the most is {limits.DIMENSION:,}")
     if is_reversed:
         x, y = _reversed(x), _reversed(y)
     if x.dtype in COMPLEX_PARTS:

@@ -18,6 +18,7 @@ _FAN_OUT = limits.WARP  # of the tree in sum-tree.forth
 # With vector warps.
 _LONGEST_SERIAL_ROW = 32
 _VECTOR_TILE = 16384  # small enough to be in the cache for its second reading
+_LONGEST_WHOLE_ROW = 2**17  # of integers, whose sums are the same in any order, and so need no tiles
 _GATHERED, _GATHERED_ROWS = 4096, 256  # the elements that a block gathers, and the most rows of a transpose in those
 
 # Without them. A tile has about as many elements as CUB's, and the items are by the size of a sum.
@@ -108,7 +109,9 @@ def _scan_bands(plan: PlanBuilder, target: Target, rows: Rows) -> None:
 
 
 def _scan_vectors(plan: PlanBuilder, target: Target, rows: Rows) -> None:
-    _launch_passes(plan, target, rows, "scans/scan-vectors", {"TILE-LENGTH": _VECTOR_TILE}, {}, tile=_VECTOR_TILE)
+    is_whole = not _sum_type(rows).is_float and rows.length <= _LONGEST_WHOLE_ROW
+    tile = rows.length if is_whole else _VECTOR_TILE
+    _launch_passes(plan, target, rows, "scans/scan-vectors", {"TILE-LENGTH": _VECTOR_TILE}, {}, tile=tile)
 
 
 def _scan_tiles(plan: PlanBuilder, target: Target, rows: Rows) -> None:

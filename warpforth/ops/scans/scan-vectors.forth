@@ -43,7 +43,7 @@
 \ Only a row's last run needs masks, so the words below are inlined twice, with `is-whole` as a constant.
 : whole? ( start -- flag )  RUN-LENGTH + N <= ;
 : run { start is-whole -- end start }  start RUN-LENGTH +  N  is-whole SELECT  start ;
-: runs { start -- end start }  start TILE-LENGTH + N MIN  start ;
+: runs { start -- end start }  TREES? IF  start TILE-LENGTH + N MIN  ELSE  N  THEN  start ;
 
 : term@ { i0 i1 i2 i3 column is-whole -- x }
   column N < is-whole OR IF  i0 i1 i2 i3 column X[]@ TERM  ELSE  ZERO  THEN

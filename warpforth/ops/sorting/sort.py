@@ -4,19 +4,20 @@ from typing import Any
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
+from warpforth.ops.common.row_chunks import row_input
 from warpforth.ops.common.sizing import has_vector_warps
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.common.thread_groups import groups_in_block
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import AT_LEAST_1D, FLOATS, INTEGERS, ArrayRef, BadArgumentError, OpPlan, PlanBuilder
+from warpforth.ops.plan import FLOATS_AND_F64, INTEGERS, ArrayRef, OpPlan, PlanBuilder
 from warpforth.ops.sorting.cached import add_cached_sort
 from warpforth.ops.sorting.problem import UNSIGNED_BY_SIZE, KeyOrder, SortProblem, key_order
 from warpforth.ops.sorting.tiled import add_tiled_sort
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
-_TYPES = (dtypes.BOOL, *INTEGERS, dtypes.U64, *FLOATS, dtypes.F64)
+_TYPES = (dtypes.BOOL, *INTEGERS, dtypes.U64, *FLOATS_AND_F64)
 
 
 def sort(x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -44,9 +45,7 @@ def plan_argsort(target: Target, operands: Operands, options: Options) -> OpPlan
 
 
 def _take_input(plan: PlanBuilder) -> tuple[ArrayRef, KeyOrder]:
-    x = plan.strided_input("x", _TYPES, AT_LEAST_1D)
-    if x.length and (length := x.shape[-1]) > limits.DIMENSION:
-        raise BadArgumentError("x", f"has rows of {length:,} elements, but at most {limits.DIMENSION:,} are supported")
+    x = row_input(plan, "x", _TYPES)
     assert isinstance(x.dtype, DType)
     return x, key_order(x.dtype)
 
