@@ -1,23 +1,17 @@
-\ Decodes ggml's quantised blocks. Every format is read as groups of 32 weights, each in two halves of 16.
+\ Decodes ggml's quantised blocks on a GPU. Every format is read as groups of 32 weights, each in two halves of 16.
 \ Within a half the codes lie in consecutive bytes and share a scale, so a run of them is decoded at once,
 \ a byte of a cell for each. A format's word takes the address of a row, a group, a half, the run's place in
-\ the half, and its length: 1, 4 or 8. A weight is then `scale * (code - zero) + offset`.
+\ the half, and its length: 4 or 8. A weight is then `scale * (code - zero) + offset`.
 \! precision f32
 
 \ Repeats a byte's mask for each code of a run.
 : each { mask run -- masks }  $0101010101010101  64 run 8 * - RSHIFT  mask * ;
 
 \ A run's bytes, two at a time, because most blocks are only 2-aligned.
-: bytes@ { addr run -- bytes }
-  run 1 = IF  addr U8@ EXIT  THEN
-  0  run 0 UNROLL DO  addr I + U16@  I 8 * LSHIFT OR  2 +LOOP
-;
+: bytes@ { addr run -- bytes }  0  run 0 UNROLL DO  addr I + U16@  I 8 * LSHIFT OR  2 +LOOP ;
 
 \ A run's bytes, four at a time.
-: aligned-bytes@ { addr run -- bytes }
-  run 1 = IF  addr U8@ EXIT  THEN
-  0  run 0 UNROLL DO  addr I + U32@  I 8 * LSHIFT OR  4 +LOOP
-;
+: aligned-bytes@ { addr run -- bytes }  0  run 0 UNROLL DO  addr I + U32@  I 8 * LSHIFT OR  4 +LOOP ;
 
 \ The low or the high nibble of each byte.
 : nibbles { bytes high run -- codes }  bytes high 4 * RSHIFT  15 run each AND ;
@@ -28,7 +22,6 @@
 
 \ Moves the bit of a run's code `i`, among the 32 at `addr`, to bit 4 of byte `i`. The multiplication does four at once.
 : fifth-bits { addr half place run -- bytes }
-  run 1 = IF  16 0  addr U16@ addr 2 + U16@ 16 LSHIFT OR  1 half 16 * place + LSHIFT AND 0<>  SELECT EXIT  THEN
   addr half 2* + U16@ { bits }
   0  run 0 UNROLL DO  bits place I + RSHIFT 15 AND  $2040810 *  $10101010 AND  I 8 * LSHIFT OR  4 +LOOP
 ;

@@ -8,13 +8,12 @@ from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
+from warpforth.ops.gather.quantized_rows import add_decoding
 from warpforth.ops.plan import FLOATS, INTEGERS, ArrayRef, BadArgumentError, Defines, OpPlan, PlanBuilder
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _THREADS = 256
-_DECODED_RUN = 8  # weights, which fill a GPU's widest store of halves
-_GROUPS = 32  # of 32 weights, that a GPU's block decodes at once
 
 
 def embedding(
@@ -56,19 +55,6 @@ def _add_copying(plan: PlanBuilder, target: Target, table: ArrayRef, indices: Ar
     for rows in strided_rows({"Y": y, "INDICES": indices.reshaped(*indices.shape, 1)}):
         defines: Defines = {"T": str(table.dtype), "TI": str(indices.dtype), "AXES": rows.axes, "RUN": run}
         plan.launch("gather/embedding", defines, {"TABLE": table, **rows.arrays}, block=(lanes, _THREADS // lanes))
-
-
-def add_decoding(
-    plan: PlanBuilder, target: Target, format: str, table: ArrayRef, indices: ArrayRef | None, y: ArrayRef
-) -> None:
-    """Adds the launch that decodes those rows of `table` into `y`, or with no `indices` its first rows."""
-    run, groups = (1, 1) if has_vector_warps(target) else (_DECODED_RUN, _GROUPS)
-    defines: dict[str, int | str] = {"T": str(y.dtype), "DECODE": format, "RUN": run, "GROUPS": groups}
-    arrays = {"Y": y}
-    if indices is not None:
-        defines["TI"], arrays["INDICES"] = str(indices.dtype), indices.reshaped(*indices.shape, 1)
-    for rows in strided_rows(arrays):
-        plan.launch("gather/quantized-embedding", {**defines, "AXES": rows.axes}, {"TABLE": table, **rows.arrays})
 
 
 EMBEDDING = Op(

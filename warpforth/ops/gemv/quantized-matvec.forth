@@ -1,4 +1,4 @@
-\! kernel quantized-matvec -- Y = X W^T, where each row of W is a run of ggml's blocks
+\! kernel quantized-matvec -- Y = X W^T on a GPU, where each row of W is a run of ggml's blocks
 \! precision f32
 \! include warp
 \! include "../common/compensated-sums.forth"
@@ -9,9 +9,8 @@
 \! const AXES 1
 \! const BATCH 1 -- the vectors that share each decoded weight
 \! const ROWS 1 -- the rows of W for each warp, which share each element of X
-\! const RUN 4 -- the consecutive weights for each lane: 1, 4 or 8
+\! const RUN 4 -- the consecutive weights for each lane: 4 or 8
 \! const WARPS 4
-\! const BY-BLOCKS FALSE -- whether a warp takes 256 weights in each turn of its loop
 \! const LONG FALSE -- whether the sums are long enough to need compensation
 \! param W u8[N,ROW-BYTES] strided
 \! param X T[R0,R1,R2,R3,WIDTH] strided
@@ -28,7 +27,6 @@
 \! private SUMS f32[BATCH,ROWS]
 \! private TOTALS f32[BATCH,ROWS] -- the compensated totals, if LONG
 \! assert WIDTH 32 MOD 0= -- a row is a whole number of groups
-\! assert BY-BLOCKS 0=  RUN 1 =  WIDTH 256 MOD 0= AND  OR
 \! grid N WARPS ROWS * CEIL/  R0 R1 * R2 * R3 * BATCH CEIL/
 \! block 16 RUN /  2  RUN WARPS * fixed
 \! input R0 1
@@ -88,13 +86,5 @@
   group RUN / carry-sums
 ;
 
-\ Written out, since the CPU unrolls only short loops. Each group's place in its block is then a constant.
-: multiply-two { group -- }  group multiply-group  group 1+ multiply-group ;
-: multiply-four { group -- }  group multiply-two  group 2 + multiply-two ;
-
-BY-BLOCKS IF
-  WIDTH 256 / 0 +DO  I 8 * multiply-four  I 8 * 4 + multiply-four  LOOP
-ELSE
-  WIDTH 32 /  TID-Z RUN MOD UNROLL +DO  I multiply-group  RUN +LOOP
-THEN
+WIDTH 32 /  TID-Z RUN MOD UNROLL +DO  I multiply-group  RUN +LOOP
 BATCH 0 UNROLL DO  first-vector I + I store-sums  LOOP

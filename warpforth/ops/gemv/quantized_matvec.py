@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
 from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
-from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
-from warpforth.ops.common.strided_rows import strided_rows
+from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps, power_of_two
+from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.gather.embedding import add_decoding
+from warpforth.ops.gather.quantized_rows import add_decoding
 from warpforth.ops.gemm.slabs import add_product_in_slabs
 from warpforth.ops.plan import (
     AT_LEAST_1D,
@@ -29,10 +29,9 @@ from warpforth.target import Target
 FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
 _WARPS = 4
 _SMALL_BATCH = 2
-_LARGEST_BATCH = 8  # of vectors that share one decoding of the weights
+_BATCH = 4  # of vectors that share one decoding of the weights
 
 _CHUNK = 256  # the weights that a thread of the staged kernel takes at once
-_LARGEST_STAGED_BATCH = 4
 _LEAST_STAGED_SIDE = 1024  # of a matrix
 _LARGEST_SMALL_CHUNK = 192  # in bytes
 
@@ -42,7 +41,7 @@ class _Kernel(NamedTuple):
 
     name: str
     defines: Defines
-    arguments: Mapping[str, Argument]  # but for the vectors and the results
+    arguments: Mapping[str, Argument]
 
 
 def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, device: DeviceName = None) -> Any:
@@ -78,40 +77,42 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
 
         add_product_in_slabs(plan, target, x, y, decode)
     elif y.length:
-        _add_few_vectors(plan, target, format, weights, plan.with_unit_stride(x), y)
+        for vectors in strided_rows({"Y": y, "X": plan.with_unit_stride(x)}):
+            kernel = _kernel_for(target, format, weights, vectors)
+            plan.launch(kernel.name, {**kernel.defines, "T": str(x.dtype), "AXES": vectors.axes}, kernel.arguments)
     return plan.finish()
 
 
-def _add_few_vectors(
-    plan: PlanBuilder, target: Target, format: str, weights: ArrayRef, x: ArrayRef, y: ArrayRef
-) -> None:
-    block, width = ggml.FORMATS[format], x.shape[-1]
-    defines: Defines = {"T": str(x.dtype), "DECODE": format, "LONG": width > LONGEST_UNCOMPENSATED_ROW}
-    for vectors in strided_rows({"Y": y, "X": x}):
-        batch = power_of_two(vectors.rows)
-        kernel = _staged_kernel(target, block, weights, width, batch) or _direct_kernel(target, block, weights, batch)
-        arguments = {**kernel.arguments, **vectors.arrays}
-        plan.launch(kernel.name, {**defines, **kernel.defines, "AXES": vectors.axes}, arguments)
+def _kernel_for(target: Target, format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
+    block, width, batch = ggml.FORMATS[format], vectors.arrays["X"].shape[-1], power_of_two(vectors.rows)
+    if has_vector_warps(target):
+        return _lanes_kernel(format, weights, vectors)
+    kernel = _staged_kernel(target, block, weights, width, batch) or _direct_kernel(block, weights, width, batch)
+    defines = {**kernel.defines, "DECODE": format, "LONG": width > LONGEST_UNCOMPENSATED_ROW}
+    return _Kernel(kernel.name, defines, {**kernel.arguments, **vectors.arrays})
 
 
-def _direct_kernel(target: Target, block: ggml.Format, weights: ArrayRef, batch: int) -> _Kernel:
-    tiling: Defines
-    if not has_vector_warps(target):
-        is_tall = weights.shape[0] >= 2 * _WARPS * blocks_to_saturate(target)
-        tiling = {"RUN": block.run, "ROWS": 2 if is_tall else 1, "WARPS": _WARPS}
-    elif batch > _SMALL_BATCH:  # with one weight for each lane, every access is one vector
-        tiling = {"RUN": 1, "WARPS": _WARPS}
-    elif block.weights == _CHUNK:  # unpacking the scales takes most of the time
-        tiling = {"RUN": 1, "WARPS": _WARPS, "BY-BLOCKS": True}
-    else:
-        tiling = {"RUN": 1, "ROWS": _WARPS, "WARPS": 1}
-    return _Kernel("gemv/quantized-matvec", {**tiling, "BATCH": min(batch, _LARGEST_BATCH)}, {"W": weights})
+def _lanes_kernel(format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
+    """The CPU's kernel. One vector takes two rows at once, since each sum must wait for its last term."""
+    block, x = ggml.FORMATS[format], vectors.arrays["X"]
+    batch, rows = (1, 2) if vectors.rows == 1 else (_BATCH, 1)
+    height = ceil_div(min(ggml.rows_for_a_block(x.shape[-1]), weights.shape[0]), rows) * rows
+    arrays = {"W": ggml.in_blocks(weights, block.size), "X": ggml.in_blocks(x, block.weights), "Y": vectors.arrays["Y"]}
+    defines = {**ggml.lane_defines(format), "BATCH": batch, "ROWS": rows}
+    return _Kernel("gemv/quantized-matvec-lanes", defines, {**arrays, "HEIGHT": height})
+
+
+def _direct_kernel(block: ggml.Format, weights: ArrayRef, width: int, batch: int) -> _Kernel:
+    """The kernel for a small or narrow matrix on a GPU. Long rows are few, and need the blocks that a batch saves."""
+    vectors, rows = (1, 1) if batch == 1 or width > LONGEST_UNCOMPENSATED_ROW else (_BATCH, 2)
+    defines = {"RUN": block.run, "BATCH": vectors, "ROWS": rows, "WARPS": _WARPS}
+    return _Kernel("gemv/quantized-matvec", defines, {"W": weights})
 
 
 def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width: int, batch: int) -> _Kernel | None:
     """The kernel for a large matrix on a GPU, if the weights can be copied 16 bytes at a time."""
     rows, size = weights.shape
-    if has_vector_warps(target) or min(rows, width) < _LEAST_STAGED_SIDE:
+    if min(rows, width) < _LEAST_STAGED_SIDE:
         return None
     # Rows of any even size end on 16 bytes if eight of them are joined.
     joined = 1 if size % limits.WIDEST_ACCESS == 0 else limits.WIDEST_ACCESS // 2
@@ -125,7 +126,7 @@ def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width:
     warps = 2 * _WARPS if width >= 2 * _WARPS * _CHUNK else _WARPS
     if _staged_bytes(warps, chunk_bytes) > target.limits.shared_bytes:
         warps = _WARPS
-    batch, is_large = min(batch, _LARGEST_STAGED_BATCH), chunk_bytes > _LARGEST_SMALL_CHUNK
+    batch, is_large = min(batch, _BATCH), chunk_bytes > _LARGEST_SMALL_CHUNK
     # The branches of `BY-GROUPS` also keep ptxas from loading so many inputs ahead that a large chunk spills.
     by_groups = width % _CHUNK != 0 or (is_large and batch > _SMALL_BATCH)
     defines = {"CHUNK-BYTES": chunk_bytes, "WARPS": warps, "JOINED": joined, "BATCH": batch, "BY-GROUPS": by_groups}
@@ -137,7 +138,7 @@ def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width:
 
 def _staged_bytes(warps: int, chunk_bytes: int) -> int:
     """The shared memory that the staged kernel may need, for its chunks, its inputs and its results."""
-    floats = warps * _LARGEST_STAGED_BATCH * (_CHUNK + limits.WARP)
+    floats = warps * _BATCH * (_CHUNK + limits.WARP)
     return limits.WARP * (warps * chunk_bytes + 3 * limits.WIDEST_ACCESS) + floats * dtypes.F32.size
 
 

@@ -47,6 +47,10 @@ class Elements:
             return narrow_floats.decode_f8(code, bits, dtype, self.decode)
         if dtype == dtypes.BF16:
             return code.cast("bitcast", code.binary("shl", code.cast("zext", bits, I32), 16), FLOAT)
+        if self._converts_f16 and not bits.type.lanes:
+            # x86 loads a lone half into part of a register, and so waits for whatever last wrote the rest of it.
+            several = code.intrinsic("arithmetic.fence", code.splat(code.cast("bitcast", bits, HALF), 8))
+            return code.lane(code.resize_float(several, FLOAT), 0)
         if self._converts_f16:
             return code.resize_float(code.cast("bitcast", bits, HALF), FLOAT)
         return code.resize_float(halves.widen(code, bits, dtypes.FORMATS[dtype]), FLOAT)
