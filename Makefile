@@ -9,14 +9,14 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each worker takes a long run of neighbouring tests, which share compiled kernels and module fixtures.
 PARALLEL := -n auto --dist worksteal
 
-.PHONY: demo test test-sweeps test-torch test-install lint bench extension test-editor editors
+.PHONY: demo test test-sweeps test-torch test-install test-bench lint bench extension test-editor editors
 
 demo: $(VENV)/.has-warpforth
 	$(BIN)/warpforth run examples/matmul.forth
 
 # The second run needs a process of its own, for the real driver. Without a GPU it skips every test.
 test: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q $(PARALLEL) --maxprocesses 8 -m "not sweep and not torch and not hub and not install"
+	$(BIN)/python -m pytest -q $(PARALLEL) --maxprocesses 8 -m "not sweep and not torch and not hub and not install and not bench"
 	$(BIN)/python -m pytest -q -m "gpu and not sweep and not torch and not hub"
 
 # The cases of the wide sweeps that `make test` leaves out.
@@ -39,8 +39,25 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-dev $(VENV)/.has-bench
+PEERS := $(VENV)/.has-dev $(VENV)/.has-bench $(VENV)/.has-llama.cpp
+
+bench: $(PEERS)
 	$(BIN)/python -m benchmarks
+
+# Plants defects, and checks that each section of the benchmarks then fails.
+test-bench: $(PEERS)
+	$(BIN)/python -m pytest -q -m bench
+
+# A wheel that was built elsewhere would lack this processor's instructions. The second build is for a run with AVX2.
+BUILD_LLAMA := $(BIN)/python -m pip install --quiet --no-cache-dir --no-binary llama-cpp-python --upgrade llama-cpp-python
+
+$(VENV)/.has-llama.cpp: | $(BIN)/python
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF -DGGML_NATIVE=ON" $(BUILD_LLAMA)
+	if grep -qs avx512f /proc/cpuinfo; then \
+		CMAKE_ARGS="-DLLAVA_BUILD=OFF -DGGML_NATIVE=OFF $(foreach each,AVX AVX2 FMA F16C BMI2,-DGGML_$(each)=ON)" \
+		$(BUILD_LLAMA) --no-deps --target build/llama.cpp-avx2; \
+	fi
+	touch $@
 
 extension: $(EXTENSION)/node_modules/.package-lock.json
 	cd $(EXTENSION) && npm run package

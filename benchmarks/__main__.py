@@ -32,7 +32,7 @@ def _in_a_folder(_context: click.Context, _param: click.Parameter, path: Path | 
 @click.option("--rounds", type=click.IntRange(1), default=15, show_default=True, help="Of which the median counts.")
 @click.option("--small", is_flag=True, help="Use tiny problems, to check that the benchmarks work.")
 @click.option("--model", "models", multiple=True, help="For the section llm, as for generate.py. It can repeat.")
-@click.option("--op", "ops", multiple=True, help="For the sections pytorch, shapes and variants. It can repeat.")
+@click.option("--op", "ops", multiple=True, help="An op for pytorch, shapes or variants, or a family for ops.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="From which shapes are drawn.")
 @click.option("--simd", type=click.Choice(instruction_sets()), help="Run only with these instructions, not with each.")
 @click.option("--json", "json_path", type=_FILE, callback=_in_a_folder, help="Write the results here.")

@@ -15,7 +15,7 @@ from warpforth.runtime.devices.cpu import workers
 _LEAST_MEAN, _LEAST_SHARE = 0.8, 0.4
 
 # From the second-level cache to main memory, and not all round numbers.
-_ROWS = [(256, 768), (1000, 1000), (4096, 2048)]
+_ROWS: list[Shape] = [(256, 768), (1000, 1000), (4096, 2048)]
 _SHAPES: dict[str, list[Shape]] = {
     "softmax": _ROWS,
     "layer_norm": _ROWS,

@@ -34,6 +34,7 @@ SECTIONS = {
     "server": Section(),
     "tables": Section(),
     "ops": Section(),
+    "llm_gpu": Section(),
 }
 
 # What holds WarpForth, PyTorch with its MKL and oneDNN, and Numba to AVX2, or to one thread.

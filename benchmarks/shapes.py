@@ -19,7 +19,8 @@ _MOST_MEAN, _MOST_RATIO = 2.0, 5.0
 def run(settings: Settings) -> Iterator[Table]:
     torch.manual_seed(settings.seed)
     peer = f"PyTorch {torch.__version__}"
-    rows, all_ratios = [], []
+    rows: list[dict[str, Cell]] = []
+    all_ratios: list[float] = []
     for problem in catalogue.of_ops(settings.ops):
         shapes = itertools.islice(problem.shapes(settings.seed, is_small=settings.is_small), _SHAPES)
         times = {shape: _times(problem, shape, settings) for shape in shapes}

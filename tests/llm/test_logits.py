@@ -134,6 +134,15 @@ def test_only_the_token_leaves_a_gpu(saved):
     assert [counts[each] for each in ("copies_to_host", "copies_to_device", "allocations")] == [3, 0, 0]
 
 
+@pytest.mark.standin
+def test_a_token_is_one_graph_launch(saved):
+    model = Llama(loading.load(str(saved))[0], 3, "cuda")
+    model.prefill(TEXT[:1])
+    with standin.driver_calls() as calls:
+        list(model.continuation())
+    assert {name: count for name, count in calls.items() if "Launch" in name} == {"cuGraphLaunch": 2}
+
+
 @pytest.mark.parametrize("path", sorted((ROOT / "examples/llm").glob("*.forth")), ids=lambda path: path.stem)
 def test_its_own_kernels_meet_their_expectations(launch, path):
     header = wf.load(path)._declared.analysis.header

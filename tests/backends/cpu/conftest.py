@@ -3,7 +3,7 @@ import pytest
 from warpforth.backends.cpu import processor as processors
 from warpforth.backends.cpu.processor import Processor
 
-OLDER = {"sse2": Processor("x86-64", "+sse2"), "avx2": Processor("x86-64-v3", "+sse2,+avx2,+fma,+f16c")}
+OLDER = {"sse2": Processor("x86-64", "+sse2"), "avx2": processors.AVX2}
 
 
 @pytest.fixture(params=["host", *OLDER])

@@ -14,6 +14,7 @@ from tests.kernels.test_random_programs import contents, reference
 from tests.oracle.generator import generate
 from tests.support import EXAMPLES, ROOT, compile_leniently, header
 from warpforth.backends.cpu import compiler, jit, thread_pool
+from warpforth.backends.cpu import processor as processors
 from warpforth.backends.cpu.abi.thread_pool import WORKER_LOOP
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.cpu.processor import Processor
@@ -145,3 +146,23 @@ def test_code_is_generated_for_other_processors(name, fused):
 def test_the_examples_use_arms_vectors(example):
     block = lower(analyse(example.read_text())).block or (32, 2, 1)
     assert re.search(r"\b(v\d+\.\d+[bhsd]|q\d+)\b", assembly_of(example.read_text(), block, FOREIGN["arm"]))
+
+
+@pytest.mark.parametrize(
+    ("setting", "features", "expected"),
+    [
+        ("", "+avx2,+avx512f", "+avx512f"),
+        (" AVX2", "+avx2,+avx512f", "+fma"),
+        ("avx2", "+sse2,-avx2", "is avx2, which this processor does not have"),
+        ("sse9", "+avx2", "is native or avx2, not 'sse9'"),
+    ],
+)
+def test_the_environment_may_hold_the_code_to_avx2(monkeypatch, setting, features, expected):
+    monkeypatch.setenv("WARPFORTH_SIMD", setting)
+    monkeypatch.setattr(processors, "native", lambda: Processor("some", features))
+    if expected.startswith("+"):
+        found = processors.host.__wrapped__().features.split(",")
+        assert expected in found and ("+avx512f" in found) == (not setting)
+    else:
+        with pytest.raises(wf.ArgumentError, match=f"WARPFORTH_SIMD {expected}"):
+            processors.host.__wrapped__()

@@ -14,8 +14,8 @@ _MOST_UNCOMPENSATED_STEPS = 256  # of one thread along a row
 _INSIDE_STEP = 8  # a multiple of any pack, which keeps the variants few
 
 
-def row_input(plan: PlanBuilder, name: str, types: Collection[DType] = FLOATS) -> ArrayRef:
-    """Takes an input of floats whose rows lie along its last axis, with any strides."""
+def row_input(plan: PlanBuilder, name: str, types: Collection[DType | str] = FLOATS) -> ArrayRef:
+    """Takes an input whose rows lie along its last axis, with any strides."""
     array = plan.strided_input(name, types, AT_LEAST_1D)
     if (length := array.shape[-1]) > limits.DIMENSION:
         raise BadArgumentError(name, f"has rows of {length:,} elements, and the most is {limits.DIMENSION:,}")
