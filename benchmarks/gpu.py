@@ -1,13 +1,14 @@
 """The GPU back end beside the same algorithms in CUDA C, through NVRTC: their code anywhere, and times on a GPU."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import warpforth as wf
 from benchmarks import main_loops, nvrtc, sass
 from benchmarks.harness import Settings, interleaved
 from benchmarks.results import Cell, Figure, Table, milliseconds
-from benchmarks.workloads import WORKLOADS, Workload, WrongResult
+from benchmarks.workloads import KERNELS, WORKLOADS, Workload, WrongResult
 from warpforth.backends.nvptx import toolkit
 from warpforth.runtime.devices.cuda import platform, ptx_files
 from warpforth.runtime.devices.cuda.device import CudaDevice
@@ -15,6 +16,8 @@ from warpforth.runtime.devices.cuda.device import CudaDevice
 ARCH = "sm_90"
 _MOST_CODE, _MOST_TIME = 1.15, 1.05
 _INSTRUCTIONS, _HOT_LOOP, _REGISTERS = "instructions", "hot loop", "registers"
+# The element types and lengths of the runs of neighbours that a thread takes, with each type as NumPy and C have it.
+_RUNS = (("float32", "float", 2), ("float32", "float", 4), ("float32", "float", 16), ("float64", "double", 2))
 
 
 class Code(NamedTuple):
@@ -22,29 +25,33 @@ class Code(NamedTuple):
     hot_loops: list[float]  # instructions for an iteration of each
     registers: int
     local_bytes: int
+    accesses: sass.Accesses
 
     @classmethod
-    def of(cls, ptx: str, workload: Workload) -> "Code":
+    def of(cls, ptx: str, name: str, hot_loops: Sequence[sass.Work] = ()) -> "Code":
         assembly = toolkit.assemble(ptx, ARCH)
-        listing = sass.Listing.parse(toolkit.disassemble(assembly.cubin))
+        listing = sass.Listing.parse(text := toolkit.disassemble(assembly.cubin))
         costs = []
-        for work in workload.hot_loops:
+        for work in hot_loops:
             if (cost := listing.cost_of_an_iteration(work)) is None:
-                raise WrongResult(f"no loop in the SASS of {workload.name} does the work {work}")
+                raise WrongResult(f"no loop in the SASS of {name} does the work {work}")
             costs.append(cost)
-        return cls(len(listing.opcodes), costs, assembly.registers, assembly.local_bytes)
+        return cls(len(listing.opcodes), costs, assembly.registers, assembly.local_bytes, sass.Accesses.parse(text))
 
 
 def run(settings: Settings) -> Iterator[Table]:
     launched, portable = [], []
     for workload in map(WORKLOADS.__getitem__, settings.workloads):
         kernel, problem = workload.kernel(), workload.problem("small")  # the variant is that of the other sizes
-        peer = Code.of(_peer_ptx(workload, ARCH), workload)
-        launched.append(_compare(workload, Code.of(kernel.ptx(ARCH, problem.arguments), workload), peer, _MOST_CODE))
-        portable.append(_compare(workload, Code.of(kernel.ptx(ARCH), workload), peer, None))
+        texts = _peer_ptx(workload, ARCH), kernel.ptx(ARCH, problem.arguments), kernel.ptx(ARCH)
+        peer, variant, general = (Code.of(ptx, workload.name, workload.hot_loops) for ptx in texts)
+        launched.append(_compare(workload, variant, peer, _MOST_CODE) | _read_only_loads(variant, peer))
+        portable.append(_compare(workload, general, peer, None))
     title = f"Size of the code for {ARCH} that a launch runs, over {nvrtc.version()}'s"
     yield Table(title, launched, charted=[_INSTRUCTIONS, _HOT_LOOP, _REGISTERS])
     yield Table("The same for the code that suits any launch, where the peer's indices would overflow", portable)
+    title = f"Code in which a thread takes neighbours one at a time, from aligned arrays, over {nvrtc.version()}'s"
+    yield Table(title, [_compare_runs(*each) for each in _RUNS])
     loops = [main_loops.compare(name) for name in main_loops.DESIGNS if set(settings.workloads) == set(WORKLOADS)]
     yield Table(f"Instructions in the library's main loops for {main_loops.ARCH}, over {nvrtc.version()}'s", loops)
     if not isinstance(gpu := platform.automatic_device(), CudaDevice):
@@ -61,17 +68,37 @@ def _peer_ptx(workload: Workload, arch: str) -> str:
     return nvrtc.to_ptx(workload.cuda.read_text(encoding="utf-8"), arch)
 
 
-def _compare(workload: Workload, ours: Code, peer: Code, most: float | None) -> dict[str, Cell]:
-    def ratio(pair: tuple[float, float] | None, most: float | None = most) -> Cell:
-        return Figure(pair[0] / pair[1], at_most=most, note="{:.4g}/{:.4g}".format(*pair)) if pair else ""
+def _ratio(pair: tuple[float, float] | None, most: float | None) -> Cell:
+    return Figure(pair[0] / pair[1], at_most=most, note="{:.4g}/{:.4g}".format(*pair)) if pair else ""
 
+
+def _read_only_loads(ours: Code, peer: Code) -> dict[str, Cell]:
+    """Unrolling may differ, which changes the share of a kernel that also loads what it writes."""
+    least = peer.accesses.read_only_share / _MOST_CODE
+    return {"read-only loads": Figure(ours.accesses.read_only_share, "{:.0%}", at_least=least)}
+
+
+def _compare_runs(dtype: str, c_type: str, length: int) -> dict[str, Cell]:
+    cuda = f"using T = {c_type};\nconstexpr int RUN = {length};\n{(KERNELS / 'runs.cu').read_text(encoding='utf-8')}"
+    arrays = {name: wf.zeros((64, length), dtype, device="cpu") for name in "XY"}
+    ours = Code.of(wf.load(KERNELS / "runs.forth").ptx(ARCH, arrays), "runs")
+    peer = Code.of(nvrtc.to_ptx(cuda, ARCH), "runs")
+    return {
+        "run": f"{length} of {dtype}",
+        _INSTRUCTIONS: _ratio((ours.instructions, peer.instructions), _MOST_CODE),
+        "global accesses": _ratio((ours.accesses.total, peer.accesses.total), 1),
+        **_read_only_loads(ours, peer),
+    }
+
+
+def _compare(workload: Workload, ours: Code, peer: Code, most: float | None) -> dict[str, Cell]:
     most_registers = most and (workload.most_registers / peer.registers if workload.most_registers else most)
     worst_loop = max(zip(ours.hot_loops, peer.hot_loops, strict=True), key=lambda pair: pair[0] / pair[1], default=None)
     return {
         "kernel": workload.name,
-        _INSTRUCTIONS: ratio((ours.instructions, peer.instructions)),
-        _HOT_LOOP: ratio(worst_loop),
-        _REGISTERS: ratio((ours.registers, peer.registers), most_registers),
+        _INSTRUCTIONS: _ratio((ours.instructions, peer.instructions), most),
+        _HOT_LOOP: _ratio(worst_loop, most),
+        _REGISTERS: _ratio((ours.registers, peer.registers), most_registers),
         "local bytes": Figure(ours.local_bytes, "{:g}", at_most=0),
     }
 

@@ -13,6 +13,18 @@ _OPCODE = re.compile(r"(?:@\S+\s+)?(\w+)")
 Work = Mapping[str, int]
 
 
+class Accesses(NamedTuple):
+    """A kernel's instructions that load or store global memory."""
+
+    total: int
+    read_only_share: float  # of the loads
+
+    @classmethod
+    def parse(cls, text: str) -> "Accesses":
+        loads, stores = (re.findall(rf"\b{opcode}\.\S*", text) for opcode in ("LDG", "STG"))
+        return cls(len(loads) + len(stores), sum(".CONSTANT" in load for load in loads) / max(len(loads), 1))
+
+
 class Listing(NamedTuple):
     opcodes: Sequence[str]  # without the padding that follows the code
     loops: Sequence[range]  # from the target of a branch backwards to that branch

@@ -33,7 +33,8 @@ def strided(workload: Workload) -> wf.Kernel:
 
 
 def sass_rows(workload: Workload) -> Iterator[dict[str, Cell]]:
-    ours, plain = (gpu.Code.of(kernel.ptx(gpu.ARCH, arguments), workload) for kernel, arguments in _sides(workload))
+    texts = (kernel.ptx(gpu.ARCH, arguments) for kernel, arguments in _sides(workload))
+    ours, plain = (gpu.Code.of(ptx, workload.name, workload.hot_loops) for ptx in texts)
     for work, *costs in zip(workload.hot_loops, ours.hot_loops, plain.hot_loops, strict=True):
         yield _row(workload, " ".join(opcode for opcode, times in work.items() if times), *costs)
     if not workload.hot_loops:

@@ -1,5 +1,5 @@
-extern "C" __global__ void attention(const double *queries, const double *keys, const double *values, double *out,
-                                     int positions, int features) {
+extern "C" __global__ void attention(const double *__restrict__ queries, const double *__restrict__ keys,
+                                     const double *__restrict__ values, double *out, int positions, int features) {
     __shared__ double weights[512], common;
     int query = blockIdx.x, key = threadIdx.x;
 

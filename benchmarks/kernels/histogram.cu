@@ -1,4 +1,4 @@
-extern "C" __global__ void __launch_bounds__(256) histogram(const unsigned char *bytes, int *bins, int n) {
+extern "C" __global__ void __launch_bounds__(256) histogram(const unsigned char *__restrict__ bytes, int *bins, int n) {
     __shared__ int counts[256];
     counts[threadIdx.x] = 0;
     __syncthreads();

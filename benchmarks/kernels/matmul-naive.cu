@@ -1,4 +1,5 @@
-extern "C" __global__ void __launch_bounds__(256) matmul_naive(const double *a, const double *b, double *c, int n) {
+extern "C" __global__ void __launch_bounds__(256)
+matmul_naive(const double *__restrict__ a, const double *__restrict__ b, double *c, int n) {
     int row = blockIdx.y * 16 + threadIdx.y, column = blockIdx.x * 16 + threadIdx.x;
     if (row < n && column < n) {
         double sum = 0;

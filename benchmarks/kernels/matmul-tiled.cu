@@ -1,4 +1,5 @@
-extern "C" __global__ void __launch_bounds__(256) matmul_tiled(const double *a, const double *b, double *c, int n) {
+extern "C" __global__ void __launch_bounds__(256)
+matmul_tiled(const double *__restrict__ a, const double *__restrict__ b, double *c, int n) {
     __shared__ double a_tile[16][16], b_tile[16][16];
     int y = threadIdx.y, x = threadIdx.x, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
     double sum = 0;

@@ -1,7 +1,8 @@
 __device__ unsigned rotr(unsigned x, int n) { return x >> n | x << (32 - n); }
 
 extern "C" __global__ void __launch_bounds__(128)
-sha256(const unsigned *messages, const unsigned *round_constants, unsigned *digests, int count, int blocks) {
+sha256(const unsigned *__restrict__ messages, const unsigned *__restrict__ round_constants, unsigned *digests,
+       int count, int blocks) {
     int message = blockIdx.x * 128 + threadIdx.x;
     if (message >= count) return;
     unsigned state[8] = {0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A, 0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19};

@@ -1,5 +1,6 @@
 extern "C" __global__ void __launch_bounds__(128)
-smith_waterman(const unsigned char *queries, const unsigned char *references, int *scores, int pairs, int n) {
+smith_waterman(const unsigned char *__restrict__ queries, const unsigned char *__restrict__ references, int *scores,
+               int pairs, int n) {
     const int match = 2, mismatch = -1, gap = 1;
     int pair = blockIdx.x * 4 + threadIdx.y, lane = threadIdx.x;
     int letter = queries[pair * 32 + lane], score = 0, diagonal = 0, best = 0;

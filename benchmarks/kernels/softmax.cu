@@ -1,6 +1,6 @@
 constexpr int THREADS = 256;
 
-extern "C" __global__ void __launch_bounds__(THREADS) softmax(const float *x, float *y, int rows, int n) {
+extern "C" __global__ void __launch_bounds__(THREADS) softmax(const float *__restrict__ x, float *y, int rows, int n) {
     __shared__ float tops[THREADS], sums[THREADS];
     int t = threadIdx.x, start = blockIdx.x * n;
 

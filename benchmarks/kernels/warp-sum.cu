@@ -1,4 +1,4 @@
-extern "C" __global__ void __launch_bounds__(256) warp_sum(const float *x, float *sums, int rows, int n) {
+extern "C" __global__ void __launch_bounds__(256) warp_sum(const float *__restrict__ x, float *sums, int rows, int n) {
     int row = blockIdx.x * 8 + threadIdx.y;
     float sum = 0;
     for (int i = threadIdx.x; i < n; i += 32) sum += x[row * n + i];

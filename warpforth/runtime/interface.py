@@ -17,7 +17,7 @@ from warpforth import dtypes
 from warpforth.diagnostics.diagnostic import Diagnostic
 from warpforth.dtypes import DType
 from warpforth.ir import portable
-from warpforth.ir.analysis.assumptions import Assumptions, ParamBounds, gains_from_alignment
+from warpforth.ir.analysis.assumptions import Assumptions, ParamBounds
 from warpforth.ir.evaluate import evaluate
 from warpforth.ir.nodes import Number
 from warpforth.ir.strides import StrideUse, layout_params
@@ -139,12 +139,15 @@ class KernelInterface(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]  # its warnings and hints
     windowed: tuple[Array, ...] = ()  # the params and scratch arrays that fill a panel or take a sum
     has_paired_panels: bool = False
+    # The names of the arrays that a GPU variant can make more of, as `ir/analysis/array_accesses.py` finds them.
+    joinable_records: frozenset[str] = frozenset()
+    joinable: frozenset[str] = frozenset()
+    read_only: frozenset[str] = frozenset()
 
     @property
     def usual_assumptions(self) -> Assumptions:
         """What its code assumes when it is compiled for no launch in particular."""
-        records = filter(gains_from_alignment, (*self.signature.params, *self.signature.scratch))
-        return Assumptions(aligned_rows=frozenset(array.name for array in (*self.windowed, *records)))
+        return Assumptions(aligned_rows=frozenset(array.name for array in self.windowed), aligned=self.joinable_records)
 
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""

@@ -94,7 +94,7 @@ class Kernel:
             check_assertions(self._declared.interface, {})
             return self._declared.code(self._ptx_generator(arch)).text
         call = self._launcher.check(*_split(args))
-        assumptions = call.assumptions({}, call.overlapping)
+        assumptions = call.assumptions({}, call.overlapping())
         return call.specialization.code(self._ptx_generator(arch)._replace(assumptions=assumptions)).text
 
     def llvm(self, arch: str | None = None) -> str:

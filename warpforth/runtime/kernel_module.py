@@ -9,7 +9,6 @@ from warpforth.backends.nvptx.generator import PtxGenerator, PtxModule
 from warpforth.diagnostics.diagnostic import merged
 from warpforth.errors import ArgumentError
 from warpforth.frontend.program.analysis import Analysis
-from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.printer import format_function
 from warpforth.runtime import cache
 from warpforth.runtime.compile import loading
@@ -54,13 +53,14 @@ class KernelModule:
         return "\n".join(format_function(each.function) for each in self._kernels)
 
     def _generator(self, arch: str) -> PtxGenerator:
-        aligned = frozenset[str]().union(*(each.interface.usual_assumptions.aligned_rows for each in self._kernels))
-        return PtxGenerator(architectures.target(arch), Assumptions(aligned_rows=aligned), self._fma)
+        target = architectures.target(arch)
+        return PtxGenerator(target, self._kernels[0].interface.usual_assumptions, self._fma)
 
     def _entries(self, generator: PtxGenerator) -> list["Emitted"]:
         def emit(kernel: Specialization) -> "Emitted":
             with naming_kernel(kernel.source.kernel, among=len(self._kernels)):
-                return kernel.compile(generator.target, generator.emit)
+                own = generator._replace(assumptions=kernel.interface.usual_assumptions)
+                return kernel.compile(own.target, own.emit)
 
         return loading.for_each(self._kernels, emit)
 

@@ -6,6 +6,7 @@ import pytest
 import warpforth as wf
 from tests.support import flaws
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL
+from warpforth.runtime.launch.geometry import to_dim3
 from warpforth.runtime.launch.variants import assumptions_for
 
 SUM = """\\! kernel sum
@@ -41,6 +42,16 @@ def test_a_block_that_could_run_out_of_registers_is_declared():
     args = {"OUT": np.zeros(4, np.int64), "START": 1, "SALT": 1}
     assert ".maxntid 512" in wf.compile(SUM.replace("block 4", "block 512")).ptx(args=args)
     assert ".maxntid" not in wf.compile(SUM).ptx(args=args)
+
+
+def test_a_block_that_is_no_larger_than_the_headers_has_its_bound(cuda):
+    kernel, out = wf.compile(SUM.replace("block 4", "block 512")), np.zeros(4, np.int64)
+    bounds = {}
+    for block in (4, 6), 511, 513:
+        kernel(out, START=1, SALT=0, device=cuda, block=block)
+        call = kernel._launcher.check((out,), {"START": 1, "SALT": 0}, block=to_dim3("block", block))
+        bounds[block] = call.assumptions({}, frozenset()).most_threads
+    assert bounds == {(4, 6): 512, 511: 512, 513: None}
 
 
 @pytest.mark.parametrize(

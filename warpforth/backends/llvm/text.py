@@ -213,8 +213,9 @@ class Code:
     def offset(self, address: Operand, distance: Operand | int) -> Operand:
         return self.value(address.type, f"getelementptr i8, {address}, {_like(I64, distance)}")
 
-    def load(self, type: Type, address: Operand, alignment: int = 8) -> Operand:
-        return self.value(type, f"load {type}, {address}, align {alignment}")
+    def load(self, type: Type, address: Operand, alignment: int = 8, *, is_invariant: bool = False) -> Operand:
+        promise = ", !invariant.load !{}" if is_invariant else ""
+        return self.value(type, f"load {type}, {address}, align {alignment}{promise}")
 
     def store(self, value: Operand, address: Operand, alignment: int = 8) -> None:
         self.do(f"store {value}, {address}, align {alignment}", value.type)

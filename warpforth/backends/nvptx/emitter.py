@@ -29,7 +29,8 @@ from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.errors import ArgumentError
 from warpforth.ir import opcodes
-from warpforth.ir.analysis.assumptions import Assumptions, gains_from_alignment
+from warpforth.ir.analysis.array_accesses import global_arrays_at
+from warpforth.ir.analysis.assumptions import THREADS_THAT_ALWAYS_FIT, Assumptions
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
@@ -44,7 +45,6 @@ from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 
 _PTX_FOR_PIPES = 71  # which can wait for an mbarrier by parity
 _REGISTER_TILE_BYTES = 256
-_THREADS_THAT_ALWAYS_FIT = 256  # with 255 registers each
 
 
 class Emitted(NamedTuple):
@@ -55,7 +55,8 @@ class Emitted(NamedTuple):
     levels: optimisation_levels.Levels
     ptx_version: int  # the least that its inline PTX needs, or 0
     hidden: HiddenParams | None  # if it has roles or an `ASSERT"`
-    aligned_rows: tuple[str, ...]  # the arrays that it takes to have them
+    assumptions: Assumptions
+    aligned_rows: tuple[str, ...]  # the arrays of its block tiles that it takes to have them
     cluster: int  # the blocks along x in each, or 1
 
 
@@ -63,7 +64,6 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
     """Emits a graph that is lowered for `target`. `file` names the kernel's source."""
     architectures.require_shared_memory(target, shared_memory.of_kernel(function).size)
     block = function.block or assumptions.block
-    aligned = [each for each in function.params if gains_from_alignment(each) and each.name in assumptions.aligned_rows]
 
     def ranges_of(body: Sequence[Node]) -> ConditionalRanges:
         ranges = ConditionalRanges(body, assumptions._replace(block=block), target.limits)
@@ -72,11 +72,11 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
 
     if not function.roles:
         if not any(is_op(node, opcodes.ASSERT_WITH_TEXT) for node in walk(function.body)):
-            return _Emitter(function, file, target, block, ranges_of, fma, aligned).emit()
+            return _Emitter(function, file, target, block, ranges_of, fma, assumptions).emit()
         is_block_along_x = block is not None and block[0] == math.prod(block)
         traps = Traps(architectures.parse(target.architecture), is_block_along_x=is_block_along_x)
         emitted = _Emitter(
-            with_recorded_assertions(function, traps), file, target, block, ranges_of, fma, aligned
+            with_recorded_assertions(function, traps), file, target, block, ranges_of, fma, assumptions
         ).emit()
         return emitted._replace(hidden=HiddenParams(traps.sites, ()))
     if Feature.TILES not in target.features:
@@ -84,22 +84,31 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
             f"the kernel has roles, and {target.architecture} has none: block tiles need {TARGETS_WITH_TILES}"
         )
     tiled = TiledKernel(function, target, assumptions, ranges_of)
-    return _Emitter(expand(tiled), file, target, block, ranges_of, fma, aligned, tiled).emit()
+    return _Emitter(expand(tiled), file, target, block, ranges_of, fma, assumptions, tiled).emit()
 
 
-def _launch_bounds(function: Function, block: limits.Dim3 | None, tiled: TiledKernel | None) -> str:
+def _launch_bounds(function: Function, threads: int | None, tiled: TiledKernel | None) -> str:
     """The function attributes that tell ptxas the block's size, where the registers could run out.
 
     Knowing the size, ptxas keeps to the registers that a block can have, but it may also spill to fit in another block.
     """
-    if block is None:
+    if threads is None:
         return ""
-    bound = f' "nvvm.maxntid"="{math.prod(block)}"'
+    bound = f' "nvvm.maxntid"="{threads}"'
     if tiled:
         return f'{bound} "nvvm.minctasm"="{tiled.resident_blocks}"'
     if sum(array.size for array in function.private) >= _REGISTER_TILE_BYTES:  # which are meant to fill the registers
         return f'{bound} "nvvm.minctasm"="1"'
-    return bound if math.prod(block) > _THREADS_THAT_ALWAYS_FIT else ""
+    return bound if threads > THREADS_THAT_ALWAYS_FIT else ""
+
+
+def _promises(param: Scalar | Array, assumptions: Assumptions) -> str:
+    """A param's attributes, by which LLVM joins neighbouring accesses, and moves loads past stores to do so.
+
+    A written array is never `noalias`, since LLVM would then keep its elements in registers across a barrier.
+    """
+    alignment = f" align {limits.WIDEST_ACCESS}" if param.name in assumptions.aligned else ""
+    return f"{alignment} noalias readonly" if param.name in assumptions.read_only else alignment
 
 
 class _Emitter:
@@ -111,10 +120,11 @@ class _Emitter:
         block: limits.Dim3 | None,
         ranges_of: Callable[[Sequence[Node]], ConditionalRanges],
         fma: bool,
-        aligned: Sequence[Scalar | Array],
+        assumptions: Assumptions,
         tiled: TiledKernel | None = None,
     ) -> None:
-        self._aligned = aligned
+        self._assumptions = assumptions
+        self._read_only = {param for param in function.params if param.name in assumptions.read_only}
         self._tiled = tiled
         self._cluster = PAIR if tiled and tiled.has_clusters else 1
         self._function = function
@@ -140,14 +150,10 @@ class _Emitter:
         )
         self._maps = {each: Operand(PTR, f"%map{n}") for n, each in enumerate(dict.fromkeys(maps))}
         by_value = f'byval([{MAP_BYTES} x i8]) align {MAP_ALIGNMENT} "nvvm.grid_constant"'
-        # Told that its records are aligned, LLVM joins the accesses to neighbouring fields.
-        declared = (
-            f"{each.type} align {limits.WIDEST_ACCESS} {each.name}" if param in self._aligned else str(each)
-            for param, each in self._declared.items()
-        )
+        declared = (f"{each.type}{_promises(param, assumptions)} {each.name}" for param, each in self._declared.items())
         params = ", ".join([*declared, *(f"ptr {by_value} {each.name}" for each in self._maps.values())])
         name = entry_name(function.name)
-        bound = _launch_bounds(function, block, tiled)
+        bound = _launch_bounds(function, math.prod(block) if block else assumptions.most_threads, tiled)
         if self._cluster > 1:
             bound += f' "nvvm.cluster_dim"="{self._cluster},1,1"'
         heading = f"ptx_kernel void @{name}({params}) convergent nounwind{bound} !dbg {SUBPROGRAM}"
@@ -175,11 +181,13 @@ class _Emitter:
         if self._emit_body(self._body):
             code.do("ret void")
         code.module.globals += self._locations.metadata()
-        hidden, version, aligned = None, self._ptx.version, [each.name for each in self._aligned]
+        hidden, version, aligned = None, self._ptx.version, tuple[str, ...]()
         if tiled := self._tiled:
             hidden, version = HiddenParams(tiled.traps.sites, tuple(self._maps)), max(version, _PTX_FOR_PIPES)
-            aligned += [array.name for array in tiled.function.windowed if tiled.has_aligned_rows(array)]
-        return Emitted(self._function, code.module, self._levels, version, hidden, tuple(aligned), self._cluster)
+            aligned = tuple(array.name for array in tiled.function.windowed if tiled.has_aligned_rows(array))
+        return Emitted(
+            self._function, code.module, self._levels, version, hidden, self._assumptions, aligned, self._cluster
+        )
 
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
@@ -286,7 +294,8 @@ class _Emitter:
             case opcodes.BITS_ADDRESS:
                 return code.cast("inttoptr", args[0], self._type(op))
             case opcodes.LOAD:
-                self._parts[op] = memory.load(op.attribute_as(Access), args[0])
+                is_read_only = bool(arrays := global_arrays_at(op.args[0])) and arrays <= self._read_only
+                self._parts[op] = memory.load(op.attribute_as(Access), args[0], is_read_only=is_read_only)
                 return self._parts[op][0]
             case opcodes.LOAD_MATRICES | opcodes.LOAD_TRANSPOSED:
                 self._parts[op] = tensor_cores.load(code, op, *args)

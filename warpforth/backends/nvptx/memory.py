@@ -71,13 +71,14 @@ class Memory:
         """Converts an element to a cell, or to a float of the kernel's precision."""
         return self._elements.widen(self._code, [element], dtype)[0]
 
-    def load(self, access: Access, address: Operand) -> list[Operand]:
+    def load(self, access: Access, address: Operand, *, is_read_only: bool = False) -> list[Operand]:
+        """Emits a load. If nothing writes the memory during the launch it `is_read_only`, and is `ld.global.nc`."""
         code, dtype, element = self._code, access.element_type, stored(access.element_type)
         if access.elements == 1 or address.type == PTR:  # a private array's elements are registers of their own
             places = [code.offset(address, n * dtype.size) if n else address for n in range(access.elements)]
-            elements = [code.load(element, place, dtype.size) for place in places]
+            elements = [code.load(element, place, dtype.size, is_invariant=is_read_only) for place in places]
         else:
-            whole = code.load(_wide_type(access), address, access.width)
+            whole = code.load(_wide_type(access), address, access.width, is_invariant=is_read_only)
             whole = code.value(element.times(access.elements), f"bitcast {whole} to {element.times(access.elements)}")
             elements = [code.lane(whole, n) for n in range(access.elements)]
         return self._elements.widen(code, elements, dtype)

@@ -1,4 +1,4 @@
-"""What a variant of a kernel's GPU code may assume of its launches, so that it can compute in 32 bits."""
+"""What a variant of a kernel's GPU code may assume of its launches: their sizes, and where their arrays lie."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, passed_along, walk
-from warpforth.ir.types import Array, Basic, Scalar, ScalarKind
+from warpforth.ir.types import Basic, Scalar, ScalarKind
 from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
 SMALL = 2**30
+THREADS_THAT_ALWAYS_FIT = 256  # in a block, with 255 registers each
 _INDEXING = {
     opcodes.CROSSES_LIMIT,
     opcodes.OFFSET,
@@ -37,9 +38,19 @@ class Assumptions(NamedTuple):
     counts: frozenset[Scalar] = frozenset()  # the params that lie in 1..SMALL
     bounds: ParamBounds = ()  # those of `scores.score_bounds`, if they all hold
     # The names of the arrays whose rows are contiguous and start on 16 bytes, and which a tensor map can describe.
-    # An array of records is here if only it starts on 16 bytes.
     aligned_rows: frozenset[str] = frozenset()
     has_even_grid: bool = False  # along x, so that its blocks can run in pairs
+    aligned: frozenset[str] = frozenset()  # the names of the arrays that start on 16 bytes
+    # The names of the arrays that nothing writes during the launch, through any param.
+    read_only: frozenset[str] = frozenset()
+    most_threads: int | None = None  # in a block of any shape, if the registers could otherwise run out
+
+    @property
+    def has_sizes(self) -> bool:
+        """Whether it assumes anything of the grid, the block or the params' values."""
+        return bool(
+            self.block or self.is_small or self.counts or self.bounds or self.has_even_grid or self.most_threads
+        )
 
     @property
     def most_blocks(self) -> int:
@@ -48,18 +59,12 @@ class Assumptions(NamedTuple):
 
     def __repr__(self) -> str:
         """Spelt alike in every process, since it keys the compile cache."""
-        counts = sorted(param.name for param in self.counts)
-        bounds = {param.name: integers for param, integers in self.bounds}
-        sizes = f"block={self.block}, is_small={self.is_small}, counts={counts}, bounds={bounds}"
-        return f"Assumptions({sizes}, aligned_rows={sorted(self.aligned_rows)}, has_even_grid={self.has_even_grid})"
+        facts = {name: sorted(fact) if isinstance(fact, frozenset) else fact for name, fact in self._asdict().items()}
+        facts["counts"] = sorted(param.name for param in self.counts)
+        return f"Assumptions({facts})"
 
 
 NO_ASSUMPTIONS = Assumptions()
-
-
-def gains_from_alignment(param: Scalar | Array) -> bool:
-    """Whether a param holds records that are all better aligned than they must be, if the first is."""
-    return param.dtype.is_record and param.dtype.size % (2 * param.dtype.alignment) == 0
 
 
 def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:

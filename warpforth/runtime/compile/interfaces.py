@@ -15,6 +15,7 @@ from warpforth.frontend.syntax.problems import Problem
 from warpforth.frontend.syntax.resolved_tokens import Constant
 from warpforth.frontend.syntax.tokens import Chunk, Span
 from warpforth.ir import portable
+from warpforth.ir.analysis import array_accesses
 from warpforth.ir.analysis.assumptions import indexing_params
 from warpforth.ir.analysis.scores import score_bounds
 from warpforth.ir.evaluate import EvaluationError
@@ -68,6 +69,9 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         diagnostics=tuple(analysis.diagnostics),
         windowed=function.windowed,
         has_paired_panels=any(panel.is_paired for pipe in function.pipes for panel in pipe.panels),
+        joinable_records=array_accesses.joinable_records(function.params),
+        joinable=array_accesses.joinable_arrays(function),
+        read_only=array_accesses.read_only_arrays(function),
     )
 
 

@@ -128,6 +128,7 @@ class Device(ABC):
     target: Target
     dlpack_device: tuple[int, int]
     has_streams = False
+    has_variants = False  # whether its code depends on `CodeOptions.assumptions`
     survives_faults = True  # or else a fault leaves it unusable in this process
     runs_empty_grids = False  # for the sake of the result
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from warpforth.errors import ArgumentError
-from warpforth.ir.analysis.assumptions import Assumptions, gains_from_alignment
+from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import ARRAY_ELEMENTS, WIDEST_ACCESS, Dim3
 from warpforth.runtime.compile.specialization import Specialization
@@ -32,9 +32,19 @@ class CheckedCall(NamedTuple):
     block: Dim3
     layouts: Mapping[str, StridedLayout]  # of the `strided` arrays
     windowed: Mapping[str, ArrayShape]  # of the interface's arrays of that name
-    aligned_rows: frozenset[str]  # those of them that have such rows, and the arrays of records that start on 16 bytes
-    possible_overlaps: tuple[overlaps.PossibleOverlap, ...]
-    overlapping: frozenset[str]  # at this call's own addresses
+    aligned_rows: frozenset[str]  # those of them that have such rows
+    spans: Mapping[str, overlaps.Span]  # of each array param
+    addresses: Mapping[str, int]  # of the same. Other calls with its key have them only modulo 16
+
+    def possible_overlaps(self) -> tuple[overlaps.PossibleOverlap, ...]:
+        """The pairs of arrays whose distance decides the variant."""
+        return overlaps.possible_overlaps(self.spans, self.aligned_rows | self.specialization.interface.read_only)
+
+    def overlapping(self) -> frozenset[str]:
+        """The arrays that an overlap affects at this call's own addresses."""
+        at = list(self.addresses.values())
+        met = (each for each in self.possible_overlaps() if at[each.second] - at[each.first] in each.distances)
+        return frozenset(name for each in met for name in each.affected)
 
     def assumptions(self, changed: Mapping[str, int | float], overlapping: frozenset[str]) -> Assumptions:
         """What the code may assume of a call like this one, in which these scalars differ and these arrays overlap."""
@@ -44,8 +54,16 @@ class CheckedCall(NamedTuple):
         sizes = variants.assumptions_for(
             interface.indexing_params, self.lengths.values(), values, self.grid, usual_block, interface.score_bounds
         )
-        has_even_grid = interface.has_paired_panels and self.grid[0] % 2 == 0
-        return sizes._replace(aligned_rows=self.aligned_rows - overlapping, has_even_grid=has_even_grid)
+        misaligned = {name for name, address in self.addresses.items() if address % WIDEST_ACCESS}
+        # All or none, so that slices which start anywhere need only one more variant.
+        joined = interface.joinable if misaligned.isdisjoint(interface.joinable) else frozenset()
+        return sizes._replace(
+            aligned_rows=self.aligned_rows - overlapping,
+            has_even_grid=interface.has_paired_panels and self.grid[0] % 2 == 0,
+            aligned=joined | (interface.joinable_records - misaligned),
+            read_only=interface.read_only - overlapping,
+            most_threads=None if sizes.block else variants.most_threads(self.block, interface.constant_block),
+        )
 
 
 def check_call(
@@ -91,11 +109,7 @@ def check_call(
         if windowed[array.name].has_aligned_rows(addresses.get(array.name, 0), array.dtype.size)
     )
     specialization = specialization.with_unit_strides(unit_strides)
-    possible = overlaps.possible_overlaps(spans, aligned)
-    overlapping = overlaps.overlapping(possible, views)
-    records = filter(gains_from_alignment, (*signature.params, *signature.scratch))
-    aligned |= {each.name for each in records if addresses.get(each.name, 0) % WIDEST_ACCESS == 0}
-    return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned, possible, overlapping)
+    return CheckedCall(specialization, values, lengths, grid, block, layouts, windowed, aligned, spans, addresses)
 
 
 def _shape_in_call(array: Array, values: Mapping[str, int | float], layouts: Mapping[str, StridedLayout]) -> ArrayShape:

@@ -1,14 +1,13 @@
-"""Finds the arrays of `X[]LOAD` and `X[]STORE` that share memory with another param in a launch.
+"""Finds the arrays that a GPU variant must not make the most of, because they share memory with another in a launch.
 
-The copy engine's accesses are ordered only against those that the kernel makes through the same param. So such an array
-is not taken to have aligned rows, and its threads load and store it themselves.
+A read-only load may give stale data if the launch writes the same memory through another param. And the copy engine's
+accesses are ordered only against those that the kernel makes through the same param. So an array of `X[]LOAD` or
+`X[]STORE` that overlaps another is not taken to have aligned rows, and its threads load and store it themselves.
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
-
-from warpforth.runtime.views.view import ArrayView
 
 
 class Span(NamedTuple):
@@ -24,24 +23,15 @@ class PossibleOverlap(NamedTuple):
     first: int  # among the call's arrays
     second: int
     distances: range  # from the first's address to the second's, at which their spans meet
-    aligned: frozenset[str]  # those of the two that have aligned rows
+    affected: frozenset[str]  # those of the two whose code must then differ
 
 
-def possible_overlaps(spans: Mapping[str, Span], aligned_rows: frozenset[str]) -> tuple[PossibleOverlap, ...]:
-    """`spans` has each array param, in order."""
+def possible_overlaps(spans: Mapping[str, Span], watched: frozenset[str]) -> tuple[PossibleOverlap, ...]:
+    """The overlaps that would affect one of the `watched` arrays. `spans` has each array param, in order."""
     found = []
-    for (first, name), (second, other) in itertools.combinations(enumerate(spans), 2) if aligned_rows else ():
-        one, two, aligned = spans[name], spans[other], aligned_rows & {name, other}
-        if aligned and one.offsets and two.offsets and (one.is_written or two.is_written):
+    for (first, name), (second, other) in itertools.combinations(enumerate(spans), 2) if watched else ():
+        one, two = spans[name], spans[other]
+        if (one.is_written or two.is_written) and one.offsets and two.offsets and (affected := watched & {name, other}):
             distances = range(one.offsets.start - two.offsets.stop + 1, one.offsets.stop - two.offsets.start)
-            found.append(PossibleOverlap(first, second, distances, aligned))
+            found.append(PossibleOverlap(first, second, distances, affected))
     return tuple(found)
-
-
-def overlapping(possible: Sequence[PossibleOverlap], views: Sequence[ArrayView]) -> frozenset[str]:
-    """The arrays with aligned rows whose spans meet another's, at these views' addresses."""
-    found: frozenset[str] = frozenset()
-    for first, second, distances, aligned in possible:
-        if views[second].address - views[first].address in distances:
-            found |= aligned
-    return found

@@ -10,13 +10,15 @@ from warpforth.ir.analysis.assumptions import SMALL
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import devices, recording
 from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, RecordedLaunch
-from warpforth.runtime.launch import fault_search, overlaps, scalars
+from warpforth.runtime.launch import fault_search, scalars
 from warpforth.runtime.launch.checked_call import CheckedCall
 from warpforth.runtime.launch.packing import packing_of
 from warpforth.runtime.replay import Step
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views.view import HOST, ArrayView
 from warpforth.text import quoted
+
+_NONE: frozenset[str] = frozenset()
 
 
 class Plan:
@@ -53,7 +55,7 @@ class Plan:
         bounds += [(param, integers[0], integers[-1], 2) for param, integers in interface.score_bounds]
         self._deciding = [(n, *bound) for n, param in free for bound in bounds if bound[0] == param]
         self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
-        self._possible_overlaps = call.possible_overlaps
+        self._possible_overlaps = call.possible_overlaps() if device.has_variants else ()
         # By the kinds of bounds that the free scalars exceed, with the arrays that overlap if there are any.
         self._launchers: dict[int | tuple[int, frozenset[str]], KernelLauncher] = {}
 
@@ -79,11 +81,14 @@ class Plan:
         for position, _, least, most, kind in self._deciding:
             if not least <= numbers[position] <= most:
                 exceeded |= kind
-        overlapping = self._possible_overlaps and overlaps.overlapping(self._possible_overlaps, views)
+        overlapping = _NONE
+        for first, second, distances, affected in self._possible_overlaps:
+            if views[second].address - views[first].address in distances:
+                overlapping |= affected
         variant = (exceeded, overlapping) if overlapping else exceeded
         is_warm = (launcher := self._launchers.get(variant)) is not None
         if launcher is None:
-            launcher = self._launchers[variant] = self._load(numbers, views)
+            launcher = self._launchers[variant] = self._load(numbers, views, overlapping)
         for (position, is_written), view in zip(self._arrays, views, strict=True):
             numbers[position] = view.address
             if is_written and view.announce_write:
@@ -105,11 +110,13 @@ class Plan:
             recording.keep(self._step(RecordedLaunch(launcher, arguments, views, stream), numbers))
         return result
 
-    def _load(self, numbers: Sequence[int | float], views: Sequence[ArrayView]) -> KernelLauncher:
+    def _load(
+        self, numbers: Sequence[float], views: Sequence[ArrayView], overlapping: frozenset[str]
+    ) -> KernelLauncher:
         if 0 in self.call.grid and not self.device.runs_empty_grids:
             return _EmptyLauncher(self.device, self._layout)
         changed = {param.name: numbers[position] for position, param, *_ in self._deciding}
-        assumptions = self.call.assumptions(changed, overlaps.overlapping(self._possible_overlaps, views))
+        assumptions = self.call.assumptions(changed, overlapping)
         is_seeded = self._layout.schedule_seed is not None
         options = CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check, is_seeded)
         generator = self.device.generator(options)

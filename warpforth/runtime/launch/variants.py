@@ -1,13 +1,14 @@
 """Picks the variant of a kernel's GPU code that a launch may use, by what that code may assume.
 
 A launch has the header's block or another. It is large, or small, or small with each integer that it indexes by
-from 1 to `SMALL`. So a kernel has at most five variants, whatever it is launched with, or seven if it has
-the bounds of `ir/analysis/scores.py`.
+from 1 to `SMALL`. So a kernel has at most five variants by size, or seven if it has the bounds of
+`ir/analysis/scores.py`. `CheckedCall.assumptions` adds what depends on where the arrays lie.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, Assumptions, ParamBounds
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL, THREADS_THAT_ALWAYS_FIT, Assumptions, ParamBounds
 from warpforth.ir.types import Scalar
 from warpforth.limits import Dim3
 
@@ -30,3 +31,9 @@ def assumptions_for(
         return small
     are_bounded = all(integers.start <= scalars[param.name] < integers.stop for param, integers in score_bounds)
     return small._replace(counts=fitting, bounds=score_bounds if are_bounded else ())
+
+
+def most_threads(block: Dim3, header_block: Dim3 | None) -> int | None:
+    """The threads of the header's block, if it has no fewer than `block`, and could run out of registers."""
+    threads = math.prod(header_block or ())
+    return threads if threads > THREADS_THAT_ALWAYS_FIT and math.prod(block) <= threads else None

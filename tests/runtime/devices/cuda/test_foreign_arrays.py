@@ -177,6 +177,7 @@ def test_memory_of_another_context_is_refused_unless_ours_maps_it(share, monkeyp
 @pytest.mark.standin
 def test_a_timeout_does_not_blame_a_kernel_that_has_not_started():
     kernel, array, host = wf.compile(ADD), wf.to_device(np.array([1, 2]), "cuda"), np.array([10, 20])
+    kernel(array, host.copy())  # which loads the variant for arrays that are apart
     kernel(array, array, timeout=60)
     with standin.held(1):
         with standin.activity() as counts, pytest.raises(wf.KernelFault, match=r"earlier work .* was not launched"):

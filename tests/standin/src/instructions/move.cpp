@@ -153,10 +153,45 @@ void visit_shape(Shape shape, Define define) {
     });
 }
 
-void load(Decoder& d, Space space) {
+// Holds the bytes of `ld.global.nc` that are `used`, or else all, to its rule.
+void check_read_only(Decoder& d, Address from, u32 size, std::optional<u64> used) {
+    d.emit([=](Thread& t) {
+        ReadOnlyLoads& loads = t.memory->read_only_loads;
+        bool is_unwritten = used || loads.note_load(from.value(t), size);
+        for (u32 at = 0; used && at < size; at++)
+            if (*used >> at & 1) is_unwritten &= loads.note_load(from.value(t) + at, 1);
+        if (!is_unwritten) fail("ld.global.nc of memory that the launch has written");
+    });
+}
+
+// A load under `.pragma "used_bytes_mask"`. The whole must be aligned, but only the bytes that are used need exist.
+void load_used_bytes(Decoder& d, Address from, const Elements& to, Shape shape, u16 used) {
+    if (shape.count > 4 || shape.count * width_of(shape.type) > 128) d.fail("The load is too wide for used_bytes_mask");
+    std::array<Slot, 4> slots;
+    std::copy_n(to.slots.begin(), shape.count, slots.begin());
+    u8 count = shape.count, size = width_of(shape.type) / 8;
+    bool extends_sign = is_signed(shape.type);
+    d.emit([=](Thread& t) {
+        u8 bytes[16];
+        std::memset(bytes, 0x7F, sizeof bytes);
+        u32 whole = count * size;
+        if (from.value(t) % whole) t.access(from.space, from.value(t), whole, Access::Read);  // which faults
+        for (u32 at = 0; at < whole; at++)
+            if (used >> at & 1) bytes[at] = *t.access(from.space, from.value(t) + at, 1, Access::Read);
+        for (int i = 0; i < count; i++) {
+            u64 value = 0;
+            std::memcpy(&value, bytes + i * size, size);
+            t.write(slots[i], extends_sign && value >> (8 * size - 1) ? value | ~low_mask(8 * size) : value);
+        }
+    });
+}
+
+void load(Decoder& d, Space space, bool is_read_only) {
     Shape shape = take_shape(d, space);
     Elements to(d, d.next_operand(), shape.count, shape.type, Access::Write, Fit::OrWider);
     Address from = d.address(space, Access::Read);
+    if (is_read_only) check_read_only(d, from, shape.count * width_of(shape.type) / 8, d.operation.used_bytes);
+    if (d.operation.used_bytes) return load_used_bytes(d, from, to, shape, *d.operation.used_bytes);
     visit_shape(shape, [&](auto zero, auto count) {
         using Values = std::array<decltype(zero), count>;
         d.emit([from, to](Thread& t) {
@@ -188,14 +223,15 @@ void take_cache_hint(Decoder& d, Space space, std::initializer_list<std::string_
 void ld(Decoder& d) {
     Space space = d.take_space();
     bool polls = take_ordering(d, space, ".acquire");
-    if (!polls && space == Space::Global && d.take(".nc")) take_cache_hint(d, space, {".ca", ".cg", ".cs"});
+    bool is_read_only = !polls && space == Space::Global && d.take(".nc");
+    if (is_read_only) take_cache_hint(d, space, {".ca", ".cg", ".cs"});
     else if (!polls) d.take(".weak"), take_cache_hint(d, space, {".ca", ".cg", ".cs", ".lu", ".cv"});
     if (space == Space::Global || space == Space::Generic) d.take_prefetch_size();
-    load(d, space);
+    load(d, space, is_read_only);
     if (polls) d.emit([](Thread& t) { t.count_poll(); });
 }
 
-void ldu(Decoder& d) { load(d, d.take(".global") ? Space::Global : Space::Generic); }
+void ldu(Decoder& d) { load(d, d.take(".global") ? Space::Global : Space::Generic, false); }
 
 void st(Decoder& d) {
     Space space = d.take_space();

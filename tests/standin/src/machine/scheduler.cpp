@@ -330,7 +330,8 @@ private:
 
 void run_grid(const Kernel& kernel, Launch& launch, GlobalView global, Region constants, Output& output) {
     Region parameters{launch.parameters.data(), 0, launch.parameters.size()};
-    ClusterRunner runner(kernel, launch, {std::move(global), {}, constants, parameters, output, {}});
+    ReadOnlyLoads read_only_loads;
+    ClusterRunner runner(kernel, launch, {std::move(global), {}, constants, parameters, output, read_only_loads, {}});
     auto [nx, ny, nz] = runner.shape();
     for (u32 z = 0; z < launch.grid[2]; z += nz)
         for (u32 y = 0; y < launch.grid[1]; y += ny)

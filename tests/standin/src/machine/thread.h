@@ -5,6 +5,7 @@
 #include "machine/async_proxy.h"
 #include "machine/kernel.h"
 #include "machine/memory.h"
+#include "machine/read_only_loads.h"
 
 namespace standin {
 
@@ -29,6 +30,7 @@ struct BlockMemory {
     GlobalView global;
     Region shared, constants, parameters;
     Output& output;
+    ReadOnlyLoads& read_only_loads;   // of the whole launch
     std::optional<AsyncProxy> proxy;  // only for a kernel that uses it
 };
 
@@ -107,7 +109,11 @@ private:
     u8* find(Space space, u64 address, u32 size, Access access) {
         switch (space) {
         case Space::Global:
-            if (u8* bytes = memory->global.find(address, size)) return bytes;
+            if (u8* bytes = memory->global.find(address, size)) {
+                if (access == Access::Write && !memory->read_only_loads.note_write(address, size))
+                    fail("write to memory that ld.global.nc has read");
+                return bytes;
+            }
             // NVRTC reads a pointer to a constant with ld.global: on a GPU the constants are global memory too.
             return space_of(address) == Space::Const ? find_generic(address, size, access) : nullptr;
         case Space::Shared: return find_shared(*memory, address, size, access);

@@ -1,5 +1,8 @@
 #include "ptx/parser.h"
 
+#include <cstdlib>
+#include <utility>
+
 #include <charconv>
 
 #include "ptx/lexer.h"
@@ -158,22 +161,24 @@ private:
 
     Block block() {
         Block block;
+        std::optional<u64> used_bytes;
         expect("{");
         while (!accept("}")) {
             int line = peek().line;
             if (at("{")) block.push_back({line, this->block()});
             else if (accept(".loc")) location();
-            else if (accept(".pragma")) pragma();
+            else if (accept(".pragma")) used_bytes = pragma();
             else if (at(".reg") || at(".local") || at(".shared") || at(".param"))
                 for (Variable& variable : declaration()) block.push_back({line, std::move(variable)});
-            else block.push_back(label_or_operation());
+            else block.push_back(label_or_operation(std::exchange(used_bytes, {})));
         }
         return block;
     }
 
-    Statement label_or_operation() {
+    Statement label_or_operation(std::optional<u64> used_bytes) {
         int line = peek().line;
         Operation operation;
+        operation.used_bytes = used_bytes;
         if (accept("@")) operation.guard = name();
         operation.opcode = expect(Token::Name);
         if (!operation.guard && accept(":")) return {line, label(operation.opcode)};
@@ -279,13 +284,19 @@ private:
         return value;
     }
 
-    // Directives that change nothing about a run: their form is checked, and they are dropped.
-
-    void pragma() {
-        do expect(Token::String);
-        while (accept(","));
+    // Gives the mask of `used_bytes_mask`. The other pragmas change nothing about a run.
+    std::optional<u64> pragma() {
+        constexpr std::string_view name = "used_bytes_mask ";
+        std::optional<u64> mask;
+        do {
+            std::string text(expect(Token::String));
+            if (size_t at = text.find(name); at != text.npos) mask = std::strtoull(&text[at + name.size()], nullptr, 0);
+        } while (accept(","));
         expect(";");
+        return mask;
     }
+
+    // Directives that change nothing about a run: their form is checked, and they are dropped.
 
     void file() {
         integer();

@@ -40,6 +40,7 @@ struct Operation {
     std::string opcode;
     std::vector<std::string> modifiers;
     std::vector<Operand> operands;
+    std::optional<u64> used_bytes;  // of a load that reads more than it needs: one bit for each
 };
 
 struct Variable {

@@ -36,6 +36,7 @@ class CudaDevice(Device):
     """One GPU, for as long as its primary context lasts. After a reset, `open_device` gives a new one."""
 
     has_streams = True
+    has_variants = True
     survives_faults = False
 
     def __init__(self, ordinal: int, before_reset: "CudaDevice | None" = None) -> None:
