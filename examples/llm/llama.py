@@ -15,7 +15,7 @@ from errors import UserError
 from positions import Positions
 from warpforth import ops
 
-CHUNK = 128  # the most tokens in one pass, which bounds the activations' memory
+CHUNK = 256  # the most tokens in one pass, which bounds the activations' memory
 
 
 @functools.cache
@@ -83,6 +83,11 @@ class Llama:
         self._logits = wf.empty((1, config.vocabulary), np.float32, device)
         self._replay: Callable[[], object] | None = None
 
+    def restart(self) -> None:
+        """Empties the cache, for another text."""
+        self._positions.release_all()
+        self._length.fill(0)
+
     def prefill(self, tokens: Sequence[int], progress: Callable[[int], object] = lambda count: None) -> None:
         """Appends tokens to the text, and predicts the next. `progress` is told of each chunk's length."""
         *earlier, last = tokens
@@ -91,7 +96,7 @@ class Llama:
             self._positions.reserve(len(chunk))
             activations = _Activations(self._config, len(chunk), self.device)
             activations.tokens.copy_from(np.array(chunk, np.int64))
-            self._run_layers(activations)
+            self._fill_cache(activations)
             progress(len(chunk))
         self.decode(last)
         progress(1)
@@ -105,7 +110,8 @@ class Llama:
             self._replay()
             return
         with wf.record() as step:
-            self._run_layers(self._latest)
+            self._fill_cache(self._latest)
+            self._finish_layer(self._layers[-1], self._latest)
             self._predict(self._latest)
         self._replay = step.replay
 
@@ -129,30 +135,40 @@ class Llama:
                 return
             self.decode(drawn)
 
-    def _run_layers(self, a: _Activations) -> None:
+    def _fill_cache(self, a: _Activations) -> None:
+        """Runs the pass as far as the last layer's keys and values. Only a prediction needs the rest."""
         self._run(_kernel("advance"), self._length, a.positions)
         self._run(ops.embedding, self._embedding.array, a.tokens, self._embedding.format, out=a.residual)
         for layer in self._layers:
-            self._attend(layer, a)
-            self._feed_forward(layer.weights, a)
+            self._store_keys_and_values(layer, a)
+            if layer is not self._layers[-1]:
+                self._finish_layer(layer, a)
+
+    def _store_keys_and_values(self, layer: _Layer, a: _Activations) -> None:
+        self._normalise(a.residual, layer.weights["attention_norm"], out=a.normed)
+        self._project(a.normed, layer.weights["key"], out=a.keys)
+        self._project(a.normed, layer.weights["value"], out=a.values)
+        keys, values, table = self._in_heads(a.keys), self._in_heads(a.values), self._positions.table
+        self._rotate(keys, a.positions)
+        self._run(_kernel("cache-store"), keys, values, a.positions, layer.keys, layer.values, table=table)
+
+    def _finish_layer(self, layer: _Layer, a: _Activations) -> None:
+        self._attend(layer, a)
+        self._feed_forward(layer.weights, a)
 
     def _attend(self, layer: _Layer, a: _Activations) -> None:
-        weights, tokens, heads, size = layer.weights, a.tokens.shape[0], self._config.heads, self._config.head_size
-        self._normalise(a.residual, weights["attention_norm"], out=a.normed)
-        self._project(a.normed, weights["query"], out=a.queries)
-        self._project(a.normed, weights["key"], out=a.keys)
-        self._project(a.normed, weights["value"], out=a.values)
-        queries, keys, values = (each.reshape((tokens, -1, size)) for each in (a.queries, a.keys, a.values))
+        self._project(a.normed, layer.weights["query"], out=a.queries)
+        queries, table = self._in_heads(a.queries), self._positions.table
         self._rotate(queries, a.positions)
-        self._rotate(keys, a.positions)
-        table = self._positions.table
-        self._run(_kernel("cache-store"), keys, values, a.positions, layer.keys, layer.values, table=table)
-        q, out = (each.reshape((1, tokens, heads, size)).transpose(0, 2, 1, 3) for each in (a.queries, a.attended))
+        q, out = (each.reshape((1, *queries.shape)).transpose(0, 2, 1, 3) for each in (a.queries, a.attended))
         self._run(
             ops.attention, q, layer.keys, layer.values, causal=True, kv_len=self._length, block_table=table, out=out
         )
-        self._project(a.attended, weights["output"], out=a.update)
+        self._project(a.attended, layer.weights["output"], out=a.update)
         self._run(ops.residual_add, a.residual, a.update, out=a.residual)
+
+    def _in_heads(self, rows: wf.DeviceArray) -> wf.DeviceArray:
+        return rows.reshape((rows.shape[0], -1, self._config.head_size))
 
     def _rotate(self, heads: wf.DeviceArray, positions: wf.DeviceArray) -> None:
         if self._rope_turns is None:

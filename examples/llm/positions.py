@@ -12,11 +12,15 @@ class Positions:
     def __init__(self, capacity: int, page_size: int | None, device: str | None) -> None:
         self.page_size = max(min(page_size or capacity, capacity), 1)
         self.pages = -(-capacity // self.page_size)
-        self.free = self._capacity = capacity
-        # A server's texts share one pool, and so get their pages in any order. Here that is from the last down.
-        self._free_pages = list(range(self.pages))
+        self._capacity = capacity
         self._taken = np.full((1, self.pages), -1, np.int32)
         self.table = wf.to_device(self._taken, device) if page_size else None
+        self.release_all()
+
+    def release_all(self) -> None:
+        self.free = self._capacity
+        # A server's texts share one pool, and so get their pages in any order. Here that is from the last down.
+        self._free_pages = list(range(self.pages))
 
     def reserve(self, tokens: int) -> None:
         """Claims positions. The host must count them, as a GPU would not notice a write past the end."""

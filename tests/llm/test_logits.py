@@ -87,6 +87,15 @@ def test_a_prompt_of_several_chunks(tiny, saved, monkeypatch):
     check(saved, tiny.reference(), prompt=38)
 
 
+@pytest.mark.parametrize("page_size", [None, 4])
+def test_a_restart_forgets_the_text(tiny, saved, page_size):
+    model = Llama(loading.load(str(saved))[0], 9, "cpu", page_size)
+    model.prefill(TEXT[20:29])
+    model.restart()
+    model.prefill(TEXT[:6])
+    assert_logits(model, tiny.reference().logits(TEXT[:6]))
+
+
 def test_linear_scaling(tiny, tmp_path, device):
     def scale(writer):
         writer.add_string("llama.rope.scaling.type", "linear")

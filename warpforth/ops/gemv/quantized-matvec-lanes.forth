@@ -21,13 +21,12 @@
 \! param R3 i32
 \! param N i32
 \! param BLOCKS i32 -- in a row of W
-\! param HEIGHT i32 -- the rows of W for each block of threads
+\! param HEIGHT i32 -- the rows of each band for a block of threads
 \! shared SCALES f32[ROWS,16]
 \! private INPUTS f32[BATCH,2]
 \! private SUMS f32[BATCH,ROWS]
 \! private TOTALS f32[BATCH,ROWS]
-\! assert HEIGHT 0>  HEIGHT ROWS MOD 0= AND
-\! grid N HEIGHT CEIL/
+\! grid N ROWS CEIL/ HEIGHT CEIL/
 \! block 16 fixed
 \! input R0 1
 \! input R1 1
@@ -42,13 +41,15 @@
 \! expect Y 12
 
 \ The threads multiply ROWS rows of W by BATCH vectors, a group of 32 weights at a time. No sum's order depends on
-\ BATCH or ROWS, so a vector gives the same bits alone as in a batch.
+\ BATCH or ROWS, so a vector gives the same bits alone as in a batch. W is divided into ROWS bands, which each give
+\ a row, so that memory is read in long runs that the processor can fetch ahead.
 
+: band ( -- rows )  N ROWS CEIL/ ;
 : vectors ( -- n )  R0 R1 * R2 * R3 * ;
 
 \ Past the end of W or of X the last row is used again, which spares every loop a branch.
 : vector-indices ( n -- i0 i1 i2 i3 )  vectors 1- MIN  R1 R2 R3 AXES ROW-INDICES ;
-: nth-row { row part -- row' }  HEIGHT ROWS / part *  row +  N 1- MIN ;
+: nth-row { row part -- row' }  band part *  row +  N 1- MIN ;
 : block-at { row part block -- addr }  row part nth-row block 0 W[] ;
 
 : fetch-inputs { vector block group -- }
@@ -98,5 +99,5 @@
 
 BID-X HEIGHT * { top }
 vectors 0 +DO
-  top HEIGHT ROWS / + N MIN  top +DO  J I multiply-rows  LOOP
+  top HEIGHT + band MIN  top +DO  J I multiply-rows  LOOP
 BATCH +LOOP

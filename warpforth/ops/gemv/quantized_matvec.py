@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
 from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
-from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps, power_of_two
+from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
@@ -96,7 +96,7 @@ def _lanes_kernel(format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
     """The CPU's kernel. One vector takes two rows at once, since each sum must wait for its last term."""
     block, x = ggml.FORMATS[format], vectors.arrays["X"]
     batch, rows = (1, 2) if vectors.rows == 1 else (_BATCH, 1)
-    height = ceil_div(min(ggml.rows_for_a_block(x.shape[-1]), weights.shape[0]), rows) * rows
+    height = ggml.rows_for_a_block(rows * x.shape[-1])
     arrays = {"W": ggml.in_blocks(weights, block.size), "X": ggml.in_blocks(x, block.weights), "Y": vectors.arrays["Y"]}
     defines = {**ggml.lane_defines(format), "BATCH": batch, "ROWS": rows}
     return _Kernel("gemv/quantized-matvec-lanes", defines, {**arrays, "HEIGHT": height})

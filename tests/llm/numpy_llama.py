@@ -1,4 +1,4 @@
-"""A Llama's forward pass in NumPy: the peer of examples/llm for speed, and in f64 its reference for values."""
+"""A Llama's forward pass in NumPy, which in f64 is the reference for examples/llm."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
