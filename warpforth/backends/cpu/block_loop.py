@@ -1,17 +1,15 @@
 """Writes `run` for a kernel that waits only at barriers: it claims blocks, and takes each through them in rounds."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from warpforth.backends.cpu.abi import sanitizer
 from warpforth.backends.cpu.abi.kernel import Control, LaunchHeader
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, align
 from warpforth.backends.cpu.emit import polling
 from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, BlockState, FrameHeader, Status
+from warpforth.backends.cpu.emit.spans.functions import Spans
 from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.emit.warp_function import WarpFunction
 from warpforth.backends.cpu.worker import SCRATCH, Worker
-from warpforth.backends.llvm.text import I64, Module, Operand, constant
+from warpforth.backends.llvm.text import I1, I64, Module, Operand, constant
 from warpforth.ir.nodes import Function
 
 # A worker claims this fraction of its share of the blocks that are left. The long claims at the start keep its memory
@@ -22,13 +20,15 @@ _CLAIMS_IN_A_SHARE = 3
 class BlockLoop:
     """Adds `run` to a module that has the warp function.
 
-    `scratch_size` is the bytes that each worker needs: for a block's shared and private arrays, and each warp's frame.
+    `scratch_size` is the bytes that each worker needs: for a block's shared and private arrays, each warp's frame,
+    and the records of any spans.
     """
 
-    def __init__(self, module: Module, function: Function, warp: WarpFunction) -> None:
+    def __init__(self, module: Module, function: Function, warp: WarpFunction, spans: Spans | None) -> None:
         self._warp = warp
         self._frame_size = align(warp.frame_size, CACHE_LINE)
-        self.scratch_size = warp.memory_layout.size + warp.layout.warps * self._frame_size
+        records_start = warp.memory_layout.size + warp.layout.warps * self._frame_size
+        self.scratch_size = records_start + (spans.scratch_size if spans else 0)
         worker = self._worker = Worker(module, function, warp)
         code = self._code = worker.code
         self._block = TableRef(code, code.variable(I64.times(BlockState.SIZE // WORD)).address)
@@ -36,38 +36,57 @@ class BlockLoop:
         self._block[BlockState.operations_until_poll] = polling.INTERVAL
         worker.clear_shared_memory(SCRATCH)
         worker.enter_slot(constant(I64, 0), SCRATCH)
-        with self._each_block() as block:
-            self._run_block(block)
-
-    @contextmanager
-    def _each_block(self) -> Iterator[Operand]:
-        """The code inside runs for each block that this worker claims, and gets the block's number."""
-        code, launch = self._code, TableRef(self._code, LAUNCH)
-        x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
-        workers = launch[LaunchHeader.workers]
-        total, claim = code.binary("mul", code.binary("mul", x, y), z), code.label("claim")
+        self._grid = [TableRef(code, LAUNCH).array(LaunchHeader.grid)[axis] for axis in range(3)]
+        self._number, self._coordinates = code.variable(I64), [code.variable(I64) for _ in self._grid]
+        # Once a strip has proved unfit for spans, this worker runs warps to the end of the launch.
+        tries_spans = code.variable(I1, code.compare("uge", self._grid[0], spans.fewest_blocks) if spans else False)
+        claim, head = code.label("claim"), code.label("block")
         code.continue_at(claim)
+        end = self._claim()
+        code.continue_at(head)
+        block = code.get(self._number)
+        code.jump_if(code.compare("eq", block, end), claim)
+        for axis, coordinate in enumerate(self._coordinates):
+            self._block.array(BlockState.coordinates)[axis] = code.get(coordinate)
+        self._block[BlockState.number] = block
+        if spans:
+            with code.when(code.get(tries_spans)):
+                in_row = code.binary("sub", self._grid[0], code.get(self._coordinates[0]))
+                blocks = code.intrinsic("umin", code.binary("sub", end, block), in_row)
+                blocks = code.intrinsic("umin", blocks, spans.most_blocks)
+                worker.poll(self._block, block, blocks=spans.most_blocks)
+                with code.leaving_if(spans.run(code, self._block.address, blocks, code.offset(SCRATCH, records_start))):
+                    self._advance(blocks, head)
+                code.set(tries_spans, False)
+        self._run_block(block)
+        self._advance(constant(I64, 1), head)
+
+    def _claim(self) -> Operand:
+        """Claims a run of blocks, goes to its first, and returns its end. With none left, the worker returns."""
+        code, (x, y, z) = self._code, self._grid
+        workers, total = TableRef(code, LAUNCH)[LaunchHeader.workers], code.binary("mul", code.binary("mul", x, y), z)
         counter = TableRef(code, CONTROL).address_of(Control.next_block)
         left = code.intrinsic("usub.sat", total, code.value(I64, f"load atomic i64, {counter} monotonic, align 8"))
-        at_a_time = code.binary("add", code.binary("udiv", left, code.binary("mul", workers, _CLAIMS_IN_A_SHARE)), 1)
+        claims = code.select(code.compare("eq", workers, 1), 1, code.binary("mul", workers, _CLAIMS_IN_A_SHARE))
+        at_a_time = code.binary("add", code.binary("udiv", left, claims), 1)
         first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
         with code.leaving_if(code.compare("uge", first, total)):
             code.do("ret void")
         row = code.binary("udiv", first, x)
         starts = (code.binary("urem", first, x), code.binary("urem", row, y), code.binary("udiv", row, y))
-        coordinates = [code.variable(I64, start) for start in starts]
-        with code.counting(first, code.intrinsic("umin", code.binary("add", first, at_a_time), total)) as block:
-            for axis, coordinate in enumerate(coordinates):
-                self._block.array(BlockState.coordinates)[axis] = code.get(coordinate)
-            self._block[BlockState.number] = block
-            yield block
-            stepped = code.label("stepped")
-            for coordinate, extent in zip(coordinates, (x, y, z), strict=True):
-                code.set(coordinate, code.binary("add", code.get(coordinate), 1))
-                code.jump_if(code.compare("ne", code.get(coordinate), extent), stepped)
-                code.set(coordinate, 0)
-            code.continue_at(stepped)
-        code.jump(claim)
+        for variable, start in zip((self._number, *self._coordinates), (first, *starts), strict=True):
+            code.set(variable, start)
+        return code.intrinsic("umin", code.binary("add", first, at_a_time), total)
+
+    def _advance(self, blocks: Operand, label: str) -> None:
+        """Moves on by some blocks, no further than the start of the grid's next row, and jumps to `label`."""
+        code = self._code
+        code.set(self._number, code.binary("add", code.get(self._number), blocks))
+        for coordinate, extent, step in zip(self._coordinates, self._grid, (blocks, 1, 1), strict=True):
+            code.set(coordinate, code.binary("add", code.get(coordinate), step))
+            code.jump_if(code.compare("ne", code.get(coordinate), extent), label)
+            code.set(coordinate, 0)
+        code.jump(label)
 
     def _run_block(self, block: Operand) -> None:
         code, warp, worker = self._code, self._warp, self._worker

@@ -14,9 +14,11 @@ from warpforth.backends.cpu.abi.thread_pool import MAX_STACK_BYTES
 from warpforth.backends.cpu.abi.tracing import TracingLayout, WatchedAccess
 from warpforth.backends.cpu.analysis.block_tiles.expand import expand_block_tiles
 from warpforth.backends.cpu.analysis.effort import Attempt, TooLargeToOptimiseError
+from warpforth.backends.cpu.analysis.spans.steps import find_spans
 from warpforth.backends.cpu.block_loop import BlockLoop
 from warpforth.backends.cpu.code import CpuCode, callers_of
 from warpforth.backends.cpu.emit import stack
+from warpforth.backends.cpu.emit.spans.functions import Spans
 from warpforth.backends.cpu.emit.warp_function import WarpFunction
 from warpforth.backends.cpu.math import libmvec
 from warpforth.backends.cpu.options import Options
@@ -53,8 +55,12 @@ def emit(function: Function, options: Options) -> Emitted:
                 break
     if options.is_traced:
         warp.add_probed(WarpFunction(module, _expanded(function, options), options, attempt, warp))
-    run = (Scheduler if warp.waits.is_scheduled else BlockLoop)(module, expanded, warp)
-    return Emitted(module, warp, run, expanded)
+    if warp.waits.is_scheduled:
+        return Emitted(module, warp, Scheduler(module, expanded, warp), expanded)
+    keeps_order = options.sanitize or options.is_seeded or options.is_traced
+    steps = None if keeps_order or not warp.level else find_spans(warp.body, options.block)
+    spans = Spans(module, expanded, warp, steps, options) if steps else None
+    return Emitted(module, warp, BlockLoop(module, expanded, warp, spans), expanded)
 
 
 def _expanded(function: Function, options: Options) -> Function:

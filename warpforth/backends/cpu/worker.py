@@ -64,15 +64,20 @@ class Worker:
         self.code.fill(memory, self.warp.memory_layout.shared_size, _UNINITIALISED)
 
     def begin_block(self, block: TableRef, number: Operand, memory: Operand) -> None:
-        code, warp, layout = self.code, self.warp, self.warp.memory_layout
-        with polling.when_due(code, block, warp.operations_in_a_block):
+        code, layout = self.code, self.warp.memory_layout
+        self.poll(block, number, blocks=1)
+        self.tell_sanitizer(sanitizer.BEGIN_BLOCK, number)
+        if private_bytes := layout.size - layout.private_start:
+            code.fill(code.offset(memory, layout.private_start), private_bytes)
+
+    def poll(self, block: TableRef, number: Operand, *, blocks: int) -> None:
+        """Counts the operations of some blocks that are about to run, and fails if the first has been told to stop."""
+        code, warp = self.code, self.warp
+        with polling.when_due(code, block, warp.operations_in_a_block * blocks):
             pass
         with code.leaving_if(polling.must_stop(code, number), expected=False):
             self.report[Report.trap] = warp.traps.add(Trap(Cause.STOPPED, self.function.site))
             code.jump(self.failed)
-        self.tell_sanitizer(sanitizer.BEGIN_BLOCK, number)
-        if private_bytes := layout.size - layout.private_start:
-            code.fill(code.offset(memory, layout.private_start), private_bytes)
 
     def run_warp(self, block: TableRef, frame: Operand, memory: Operand, warp: Operand, resume: Operand) -> Operand:
         """Calls the warp function, and returns its `Status` or the place at which it waits."""

@@ -1,6 +1,7 @@
 """Finds how each value differs across a warp: not at all, by a fixed stride along each row, or in any way."""
 
 from collections.abc import Collection, Sequence
+from typing import Protocol
 
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import SAME_IN_EVERY_LANE, SUM_VECTOR_LOAD
 from warpforth.backends.cpu.analysis.opcodes import ON_TILES, VECTOR_LOAD
@@ -9,7 +10,7 @@ from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.uniformity import Uniformity
-from warpforth.ir.attributes import LANE, Register, RegisterKind
+from warpforth.ir.attributes import LANE, Access, Register, RegisterKind
 from warpforth.ir.nodes import Block, Node, Op, Value, group_size, integer_of
 from warpforth.ir.types import Pointer, Space
 from warpforth.limits import WARP
@@ -23,6 +24,19 @@ def is_broadcast(op: Op) -> bool:
     """Whether an operation is a shuffle that gives every lane the value of one known lane."""
     is_whole = op.opcode is opcodes.SHFL and group_size(op) == WARP
     return is_whole and (lane := integer_of(op.args[1])) is not None and 0 <= lane < WARP
+
+
+def is_dense(access: Access, stride: int) -> bool:
+    """Whether accesses that are `stride` bytes apart can be made as whole vectors."""
+    return stride == access.width
+
+
+class Forms(Protocol):
+    """Tells in which form each value is to be computed."""
+
+    def is_uniform(self, value: Value) -> bool: ...
+
+    def stride(self, value: Value) -> int | None: ...
 
 
 class Shapes(Uniformity):

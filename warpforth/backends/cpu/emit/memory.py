@@ -289,7 +289,7 @@ class Memory:
     def _as_rows(self, request: Request, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
         """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
         code, warp, offset = self._code, self._warp, request.offset
-        if not request.has_one_array or warp.omits_fast_paths:
+        if not request.has_one_array or warp.omits_fast_paths or warp.is_partial:
             return
         if isinstance(offset, Rows) and offset.stride in strides:
             yield offset, []

@@ -6,7 +6,7 @@ from warpforth.backends.cpu.abi.kernel import Report
 from warpforth.backends.cpu.abi.places import Cause, Print, Trap
 from warpforth.backends.cpu.analysis import opcodes as cpu_opcodes
 from warpforth.backends.cpu.analysis.block_tiles import opcodes as tile_opcodes
-from warpforth.backends.cpu.analysis.shapes import Shapes
+from warpforth.backends.cpu.analysis.shapes import Forms
 from warpforth.backends.cpu.emit import host_calls
 from warpforth.backends.cpu.emit.block_tiles.operations import BlockTiles
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
@@ -41,7 +41,7 @@ class Operations:
     def __init__(
         self,
         warp: Warp,
-        shapes: Shapes,
+        shapes: Forms,
         ranges: Ranges,
         arithmetic: Arithmetic,
         narrowing: Narrowing,

@@ -46,19 +46,20 @@ class Warp:
     Code never runs with an empty mask, so a scalar operation is always some thread's.
     """
 
-    def __init__(self, code: Code, layout: WarpLayout, *, omits_fast_paths: bool) -> None:
+    def __init__(self, code: Code, layout: WarpLayout, *, omits_fast_paths: bool = False, index: Operand = WARP_INDEX) -> None:
         self.code = code
         self.layout = layout
         self.traps = Numbering[Trap]()
         self.host_calls = Numbering[HostCall]()
         self.omits_fast_paths = omits_fast_paths  # which makes a very large kernel quicker to compile
         self.mask_type = I1.times(layout.lanes)
-        self.first_thread = code.binary("mul nuw nsw", WARP_INDEX, layout.lanes)
+        self.first_thread = code.binary("mul nuw nsw", index, layout.lanes)
         self.threads = self.vector(Rows(self.row_starts(), 1))
         self.launched = code.compare("ult", self.threads, layout.threads) if layout.is_padded else self.all_lanes
         self._mask = code.variable(self.mask_type, self.launched)
         # Whether every lane is known, when compiling, to be active here.
         self.is_full = not layout.is_padded
+        self.is_partial = False  # whether some lane is known not to be
 
     @property
     def all_lanes(self) -> Operand:
@@ -70,7 +71,11 @@ class Warp:
 
     def set_mask(self, mask: Operand, *, is_full: bool = False) -> None:
         self.code.set(self._mask, self.all_lanes if is_full else mask)
-        self.is_full = is_full
+        self.is_full, self.is_partial = is_full, False
+
+    def set_partial_mask(self, mask: Operand) -> None:
+        self.set_mask(mask)
+        self.is_partial = True
 
     def row_starts(self) -> tuple[Operand, ...]:
         """The first thread of each row."""

@@ -91,6 +91,7 @@ class WarpFunction:
             body, self.choices = flatten_as_chosen(function, body, untraced.choices)
         else:
             body, self.choices = flatten(function, body, options, attempt)
+        self.body = body
         self.memory_layout, (self.layout, self.level) = self.choices.memory_layout, self.choices.effort
         with probes_hidden(body) if untraced else nullcontext():
             self.waits = Waits(

@@ -1,0 +1,1 @@
+"""Finds the kernels whose threads can run as plain loops along x, with no warps."""

@@ -1,0 +1,239 @@
+"""Writes the function that cuts a strip of blocks into spans, and shows that none of its threads can fault.
+
+It computes the regular values of each span's first thread, and stores nothing but the spans' records. So when it
+gives up, for a fault or because the spans are too short, warps can run the same blocks as if it had never been called.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from warpforth.backends.cpu.abi.places import ArrayAccess
+from warpforth.backends.cpu.analysis.spans.steps import FAULTS, Steps
+from warpforth.backends.cpu.emit import lane_loops
+from warpforth.backends.cpu.emit.calling import BLOCK, BlockState
+from warpforth.backends.cpu.emit.elements import Elements, stored
+from warpforth.backends.cpu.emit.inputs import Inputs
+from warpforth.backends.cpu.emit.spans import lengths
+from warpforth.backends.cpu.emit.spans.lengths import Progression
+from warpforth.backends.cpu.emit.spans.records import MOST_SPANS, RECORDS, RecordLayout, regular_inputs
+from warpforth.backends.cpu.emit.tables import NULL, TableRef
+from warpforth.backends.cpu.options import Options
+from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Operand, Variable, constant
+from warpforth.ir import opcodes
+from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Register, RegisterKind
+from warpforth.ir.nodes import Block, Branch, Const, Node, Op, Value, passed_along
+
+BLOCKS = Operand(I64, "%blocks")  # in the strip, which starts at the current block
+
+# Warps are quicker unless spans have this many threads on average, with a few to spare for each row's edges.
+_SHORTEST_MEAN, _SPARE_IN_A_ROW = 8, 4
+
+_Limits = dict[Operand, None]  # an ordered set
+
+
+class Planner:
+    """Writes the body of the function. It returns the end of the records, or null if it has given up."""
+
+    def __init__(
+        self,
+        code: Code,
+        steps: Steps,
+        layout: RecordLayout,
+        ranges: Ranges,
+        arithmetic: Arithmetic,
+        inputs: Inputs,
+        options: Options,
+    ) -> None:
+        self._code = code
+        self._steps = steps
+        self._layout = layout
+        self._ranges = ranges
+        self._arithmetic = arithmetic
+        self._inputs = inputs
+        self._elements = Elements(arithmetic.float, options.processor)
+        self._checks_bounds = options.bounds_check
+        self._firsts: dict[Value, Operand] = {}
+        # A value's limits end the span only once something uses the value, so one that a guard skips costs nothing.
+        self._limits: dict[Value, _Limits] = defaultdict(dict)
+        self._applied: _Limits = {}  # on every path to here
+        self._variables: dict[Value, tuple[Variable, Variable]] = {}  # of a block's result, and of its limit
+        self._labels: dict[Node, str] = {}
+        self._planned, self._given_up = code.label("planned"), code.label("given.up")
+        self._record = code.variable(PTR)
+        self._followers = code.variable(I64)  # how many threads follow the span's first
+        self._stores = code.variable(I1)
+        self._thread: list[Operand] = []
+        self._emit_function()
+
+    def _emit_function(self) -> None:
+        code, (width, height, depth) = self._code, self._steps.block
+        rows, threads = height * depth, code.binary("mul", BLOCKS, width)
+        start = code.binary("mul", TableRef(code, BLOCK).array(BlockState.coordinates)[0], width)
+        end = code.binary("add", start, threads)
+        in_a_row = code.binary("add", code.binary("udiv", threads, _SHORTEST_MEAN), _SPARE_IN_A_ROW)
+        spans_left = code.variable(I64, code.intrinsic("umin", code.binary("mul", in_a_row, rows), MOST_SPANS))
+        code.set(self._record, RECORDS)
+        with code.counting(0, rows, unrolls=False) as row:
+            position, head = code.variable(I64, start), code.label("span")
+            code.continue_at(head)
+            code.jump_if(code.compare("eq", code.get(spans_left), 0), self._given_up)
+            code.set(spans_left, code.binary("sub", code.get(spans_left), 1))
+            x = code.get(position)
+            self._thread = [x, code.binary("urem", row, height), code.binary("udiv", row, height)]
+            following = code.binary("add", x, self._plan_span(code.binary("sub", code.binary("sub", end, 1), x)))
+            code.set(position, following)
+            with code.back_edge(unrolls=False):
+                code.jump_if(code.compare("ne", following, end), head)
+        code.do(f"ret {code.get(self._record)}")
+        code.place(self._given_up)
+        code.do(f"ret {NULL}")
+
+    def _plan_span(self, most_followers: Operand) -> Operand:
+        """Returns the span's number of threads. One that stores nothing gets no record."""
+        code, width = self._code, self._steps.block[0]
+        code.set(self._followers, most_followers)
+        code.set(self._stores, False)
+        self._rest_of_block = code.binary("sub", constant(I64, width - 1), code.binary("urem", self._thread[0], width))
+        if self._emit_body(self._steps.body):
+            code.jump(self._planned)
+        code.place(self._planned)
+        threads = code.binary("add", code.get(self._followers), 1)
+        with code.when(code.get(self._stores)):
+            code.store(threads, code.get(self._record))
+            code.set(self._record, code.offset(code.get(self._record), self._layout.size))
+        return threads
+
+    def _emit_body(self, body: Sequence[Node]) -> bool:
+        """Writes a sequence of nodes, and returns whether control runs off its end."""
+        for node in body:
+            self._use(regular_inputs(node, self._steps))
+            if isinstance(node, Op):
+                self._emit_op(node)
+            elif isinstance(node, Block):
+                self._emit_block(node)
+            elif isinstance(node, Branch) and node.condition:
+                with self._code.leaving_if(self._first(node.condition)):
+                    self._take(node)
+            elif isinstance(node, Branch):
+                self._take(node)
+                return False
+            else:
+                self._code.jump(self._planned)
+                return False
+        return True
+
+    def _emit_block(self, block: Block) -> None:
+        code, results = self._code, list(filter(self._steps.is_regular, block.results))
+        self._labels[block] = code.label("end")
+        for result in results:
+            self._variables[result] = code.variable(self._arithmetic.type_of(result.type)), code.variable(I64)
+        applied = dict(self._applied)
+        self._emit_body(block.body)
+        self._applied = applied
+        code.place(self._labels[block])
+        for result in results:
+            first, limit = map(code.get, self._variables[result])
+            self._define(result, first, [limit])
+
+    def _take(self, branch: Branch) -> None:
+        code, steps = self._code, self._steps
+        for result, arg in passed_along(branch):
+            if steps.is_regular(result):
+                limit = constant(I64, -1 if steps.step(arg) == steps.step(result) else 0)
+                for each in self._limits_of([arg]):
+                    limit = code.intrinsic("umin", limit, each)
+                for variable, operand in zip(self._variables[result], (self._first(arg), limit), strict=True):
+                    code.set(variable, operand)
+        code.jump(self._labels[branch.target])
+
+    def _emit_op(self, op: Op) -> None:
+        code, steps = self._code, self._steps
+        if op.opcode is opcodes.LOAD or op.opcode is opcodes.STORE:
+            self._emit_access(op)
+        elif op.opcode in FAULTS:
+            self._use(op.args[:1])
+            self._require(code.binary("xor", self._first(op.args[0]), op.opcode is opcodes.FAULT_IF))
+        elif op.opcode is opcodes.BOUNDED:
+            self._use(op.args)
+            if self._checks_bounds:
+                self._require_within(op.args[0], self._first(op.args[1]))
+            self._define(op, self._first(op.args[0]), [])
+        elif op in steps.linear:
+            self._define(op, self._compute(op), [limit for arg in op.args for limit in self._limits[arg]])
+        elif steps.is_regular(op):
+            limits = list(self._limits_of(op.args))
+            if any(map(steps.step, op.args)):
+                limits += lengths.of_operation(code, op.opcode, list(map(self._progression, op.args)), steps.step(op))
+            self._define(op, self._compute(op), limits)
+
+    def _compute(self, op: Op) -> Operand:
+        if op.args:
+            return self._arithmetic.compute(op, list(map(self._first, op.args)))
+        match op.attribute:
+            case Register(RegisterKind.TID | RegisterKind.BID as kind, 0):
+                instruction = "urem" if kind is RegisterKind.TID else "udiv"
+                return self._code.binary(instruction, self._thread[0], self._steps.block[0])
+            case Register(RegisterKind.TID, axis):
+                return self._thread[axis]
+        scalar = self._inputs.read(op)
+        assert isinstance(scalar, Operand)
+        return scalar
+
+    def _emit_access(self, op: Op) -> None:
+        code, access, offset = self._code, op.attribute_as(ArrayAccess), op.args[-1]
+        self._use(op.args[-3:])
+        base, size, first = map(self._first, op.args[-3:])
+        if self._checks_bounds and not access.is_checked:
+            self._require_within(offset, code.intrinsic("usub.sat", size, access.width - 1))
+            if 1 << self._ranges.of(offset).zeros < access.width:  # the step is a multiple of the width
+                self._require(lane_loops.is_aligned(code, first, access.width))
+        address = code.binary("add", base, first)
+        if self._steps.is_regular(op):
+            element = code.load(stored(access.dtype), code.cast("inttoptr", address, PTR), 1)
+            self._define(op, self._elements.widen(code, element, access.dtype), [])
+            return
+        self._layout.write(code, code.get(self._record), op, address)
+        if op.opcode is opcodes.STORE:
+            code.set(self._stores, True)
+
+    def _require_within(self, index: Value, count: Operand) -> None:
+        """Ends the span before any thread whose index is not below `count`. That thread will start the next."""
+        self._require(self._code.compare("ult", self._first(index), count))
+        if self._steps.step(index):
+            self._apply([lengths.within(self._code, self._progression(index), count)])
+
+    def _require(self, condition: Operand) -> None:
+        with self._code.leaving_if(self._code.binary("xor", condition, True), expected=False):
+            self._code.jump(self._given_up)
+
+    def _define(self, value: Value, first: Operand, limits: Iterable[Operand]) -> None:
+        self._firsts[value], self._limits[value] = first, dict.fromkeys(limits)
+        if value in self._layout.slots:
+            self._layout.write(self._code, self._code.get(self._record), value, first)
+
+    def _first(self, value: Value) -> Operand:
+        if isinstance(value, Const):
+            return constant(self._arithmetic.type_of(value.type), value.value)
+        return self._firsts[value]
+
+    def _progression(self, value: Value) -> Progression:
+        return Progression(self._first(value), self._steps.step(value), self._ranges.of(value))
+
+    def _limits_of(self, values: Iterable[Value]) -> _Limits:
+        """The limits that keep these values regular, but for those that have been applied."""
+        limits: list[Operand] = []
+        for value in values:
+            limits += self._limits[value]
+            if self._steps.jumps_between_blocks(value):
+                limits.append(self._rest_of_block)
+        return dict.fromkeys(limit for limit in limits if limit not in self._applied)
+
+    def _use(self, values: Iterable[Value]) -> None:
+        self._apply(self._limits_of(values))
+
+    def _apply(self, limits: Iterable[Operand]) -> None:
+        for limit in limits:
+            self._code.set(self._followers, self._code.intrinsic("umin", self._code.get(self._followers), limit))
+            self._applied[limit] = None
