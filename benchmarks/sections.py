@@ -20,6 +20,7 @@ SECTIONS = {
     "pytorch": Section(has_each_simd=True),
     "shapes": Section(has_each_simd=True, has_one_thread=True),
     "llm": Section(has_each_simd=True),
+    "stencils": Section(has_each_simd=True, has_one_thread=True),
     "cpu": Section(has_workloads=True),
     "gpu": Section(has_workloads=True),
     "strides": Section(),

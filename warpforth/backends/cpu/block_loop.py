@@ -82,7 +82,8 @@ class BlockLoop:
         """Moves on by some blocks, no further than the start of the grid's next row, and jumps to `label`."""
         code = self._code
         code.set(self._number, code.binary("add", code.get(self._number), blocks))
-        for coordinate, extent, step in zip(self._coordinates, self._grid, (blocks, 1, 1), strict=True):
+        steps = (blocks, constant(I64, 1), constant(I64, 1))
+        for coordinate, extent, step in zip(self._coordinates, self._grid, steps, strict=True):
             code.set(coordinate, code.binary("add", code.get(coordinate), step))
             code.jump_if(code.compare("ne", code.get(coordinate), extent), label)
             code.set(coordinate, 0)

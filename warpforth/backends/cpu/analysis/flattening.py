@@ -3,6 +3,7 @@
 A graph with probes repeats the choices that were made with them hidden.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from warpforth.ir.passes.unroll import Choice, Unrolled, choose_and_unroll, unro
 
 # Each operation is several instructions here, and there are few registers: unrolling gains less.
 _MAX_NODES_UNROLLED = 400
+# In a block of half a warp or less, most operations are one instruction.
+_NARROW_BLOCK, _MAX_NODES_UNROLLED_IF_NARROW = 16, 1600
 _MAX_PROBES_TO_OPTIMISE = 1000  # which adds under a second
 
 
@@ -33,7 +36,8 @@ def flatten(function: Function, body: list[Node], options: Options, attempt: Att
     """`body` stands for the function's own."""
     spin_sites = spin_loops(function, on_plain_loads=options.sanitize or options.is_seeded)
     unrolls = attempt is Attempt.UNROLLED
-    unrolled = choose_and_unroll(body, _MAX_NODES_UNROLLED, effort.MAX_COST_TO_OPTIMISE) if unrolls else Unrolled(body)
+    max_nodes = _MAX_NODES_UNROLLED_IF_NARROW if math.prod(options.block) <= _NARROW_BLOCK else _MAX_NODES_UNROLLED
+    unrolled = choose_and_unroll(body, max_nodes, effort.MAX_COST_TO_OPTIMISE) if unrolls else Unrolled(body)
     memory_layout = MemoryLayout(function, unrolled.body, options.block, splits_warps=bool(spin_sites))
     body = split_pointers(function, unrolled.body, memory_layout)
     chosen_effort = effort.choose(body, options.block, attempt, sanitize=options.sanitize)

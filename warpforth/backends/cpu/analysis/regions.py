@@ -5,17 +5,42 @@ from collections.abc import Collection, Sequence
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import hidden_work
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, is_op, operands
 
 # These are read again at each use, and so are never saved across a barrier.
 CONSTANT_FOR_A_THREAD = (opcodes.REGISTER, opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 # A loop that does no more than this is over before anyone would notice that it did not stop.
 _LONGEST_UNINTERRUPTED = 100_000
+_DEEPEST_LIMIT = 3
 
 
 def _own_work(body: Sequence[Node]) -> int:
     """The operations of a body, without those of the blocks and the loops in it."""
     return len(body) + sum(hidden_work(node) for node in body if isinstance(node, Op))
+
+
+def _most_trips(loop: Loop, ranges: Ranges) -> int | None:
+    if (counter := counter_of(loop)) is None:
+        return None
+    step = ranges.of(counter.step).low
+    if trips := counter.trips():
+        return trips
+    if not ranges.counts_up(counter.variable) or step <= 0:
+        return None
+    return max(-(-_most_beyond(counter.limit, counter.start, ranges) // step), 1)
+
+
+def _most_beyond(limit: Value, start: Value, ranges: Ranges, depth: int = _DEEPEST_LIMIT) -> int:
+    """A bound on `limit - start`, which sees that a limit such as `start 32 + end MIN` is near its start."""
+    bounds = [0 if limit is start else ranges.of(limit).high - ranges.of(start).low]
+    if isinstance(limit, Op) and depth and limit.opcode is opcodes.MIN:
+        bounds += [_most_beyond(arg, start, ranges, depth - 1) for arg in limit.args]
+    elif isinstance(limit, Op) and depth and limit.opcode is opcodes.ADD:
+        for base, addend in (limit.args, limit.args[::-1]):
+            if (added := ranges.of(addend)).low >= 0:  # so if the sum wraps, it is the lower for that
+                bounds.append(_most_beyond(base, start, ranges, depth - 1) + added.high)
+    return min(bounds)
 
 
 class Regions:
@@ -24,7 +49,8 @@ class Regions:
     `waits` are the other nodes before which it may return. Here each of those counts as a barrier too.
     """
 
-    def __init__(self, body: Sequence[Node], waits: Collection[Node] = ()) -> None:
+    def __init__(self, body: Sequence[Node], ranges: Ranges, waits: Collection[Node]) -> None:
+        self._ranges = ranges
         self._waits = waits
         self.with_barrier: set[Block | Loop] = set()
         # Values that are made before a barrier and used after it.
@@ -66,7 +92,7 @@ class Regions:
                 has_barrier = True
                 self.with_barrier.add(node)
             if isinstance(node, Loop) and node.back_edge:
-                trips = counter.trips() if (counter := counter_of(node)) else None
+                trips = _most_trips(node, self._ranges)
                 work = work * trips if work and trips else None
             self.work[node] = work
             total = None if total is None or work is None else total + work

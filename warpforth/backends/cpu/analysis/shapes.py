@@ -17,6 +17,7 @@ from warpforth.limits import WARP
 
 # These are cheap, and safe to compute for a row in which no lane is active.
 _ROW_WISE = (opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.SHL, opcodes.SHR)
+_DENSE_STEPS = (1, -1, 2, 3, 4)  # in elements
 _RESULT_FOR_EACH_LANE = {*opcodes.ATOMICS, *opcodes.MATRIX_LOADS, *ON_TILES, VECTOR_LOAD, SUM_VECTOR_LOAD}
 
 
@@ -28,7 +29,8 @@ def is_broadcast(op: Op) -> bool:
 
 def is_dense(access: Access, stride: int) -> bool:
     """Whether accesses that are `stride` bytes apart can be made as whole vectors."""
-    return stride == access.width
+    steps = _DENSE_STEPS if access.elements == 1 else (1,)
+    return stride in (step * access.width for step in steps)
 
 
 class Forms(Protocol):

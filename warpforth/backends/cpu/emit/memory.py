@@ -1,6 +1,6 @@
 """A warp's loads and stores, with their checks.
 
-Where each row of lanes is contiguous, or reads one element, a scalar comparison for each row shows that
+Where each row of lanes is dense, or reads one element, a scalar comparison for each row shows that
 all of its lanes are within the array, active or not. Otherwise the active lanes are checked, so a fault is
 always an active thread's own, and are moved by a masked access or lane by lane. The last is a call, which
 costs a loop its registers even if it is never made, so it is avoided wherever the processor allows.
@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from warpforth import dtypes
-from warpforth.backends.cpu.emit import lane_loops, masking
+from warpforth.backends.cpu.analysis.shapes import is_dense
+from warpforth.backends.cpu.emit import lane_loops, masking, spaced
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
@@ -70,8 +71,12 @@ class Memory:
                     code.copy(address, code.offset(self._bounds.staging, row * row_bytes), row_bytes)
                 return from_staging()
             for n, each in enumerate(loaded):
-                if stride:
+                if stride == width:
                     rows = [code.load(element.times(layout.row_lanes), address, 1) for address in addresses]
+                elif stride:
+                    rows = [
+                        spaced.load(code, element, width, at, layout.row_lanes, stride // width) for at in addresses
+                    ]
                 else:
                     places = (code.offset(address, n * dtype.size) for address in addresses)
                     rows = [code.splat(code.load(element, place, 1), layout.row_lanes) for place in places]
@@ -143,6 +148,11 @@ class Memory:
             self._transpose(request, to_lanes=True)
 
         def by_rows(addresses: Sequence[Operand], stride: int) -> None:
+            if stride != width:
+                for row, address in enumerate(addresses):
+                    part = code.slice(vectors[0], row * row_lanes, row_lanes)
+                    spaced.store(code, part, width, address, stride // width, self._processor)
+                return None
             if len(vectors) == 1:
                 return self._store_rows(vectors[0], addresses)
             if len(vectors) == 2:
@@ -169,7 +179,8 @@ class Memory:
             to_staging()
             return scatter()
 
-        needs_every_lane = len(vectors) > 1 and not warp.is_full
+        is_spaced = isinstance(request.offset, Rows) and request.offset.stride != width
+        needs_every_lane = (len(vectors) > 1 or is_spaced) and not warp.is_full
         return self._choose(request, (width,), by_rows, by_lanes, [warp.all(warp.mask)] if needs_every_lane else [])
 
     def _store_rows(self, values: Operand, addresses: Sequence[Operand]) -> None:
@@ -253,7 +264,7 @@ class Memory:
         by_lanes: Callable[[], None],
         only_if: Sequence[Operand] = (),
     ) -> None:
-        """Uses `by_rows` where the offsets are rows of one of `strides` that lie in the array, or else `by_lanes`."""
+        """Uses `by_rows` where the offsets are rows in the array, dense or of one of `strides`, or else `by_lanes`."""
         code, warp = self._code, self._warp
         done = code.label("moved")
         for rows, conditions in self._as_rows(request, strides):
@@ -273,10 +284,12 @@ class Memory:
     def _allow_whole_rows(self, request: Request, rows: Rows) -> list[Operand]:
         """The tests that it is safe to move whole rows, inactive lanes and all."""
         warp, access = self._warp, request.access
-        span = rows.stride * warp.layout.row_lanes or access.width
+        spread = rows.stride * (warp.layout.row_lanes - 1)
         if not warp.is_full and self._bounds.is_proved(request) and self._can_mask(request):
             return [warp.all(warp.mask)]  # which neighbouring accesses share
-        each_row = (self._bounds.conditions(request, first, span, is_all_active=warp.is_full) for first in rows.firsts)
+        starts = [self._code.binary("add", first, spread) for first in rows.firsts] if spread < 0 else rows.firsts
+        span = abs(spread) + access.width
+        each_row = (self._bounds.conditions(request, start, span, is_all_active=warp.is_full) for start in starts)
         return [test for tests in each_row for test in tests]
 
     def _can_mask(self, request: Request) -> bool:
@@ -287,11 +300,11 @@ class Memory:
         return is_contiguous and has_fast_path and masking.can_move(self._processor, access.width)
 
     def _as_rows(self, request: Request, strides: Sequence[int]) -> Iterator[tuple[Rows, list[Operand]]]:
-        """Each way in which the offsets might be rows of one of these strides, with the tests that they are."""
+        """Each way in which the offsets might be rows, dense or of one of `strides`, with the tests that they are."""
         code, warp, offset = self._code, self._warp, request.offset
         if not request.has_one_array or warp.omits_fast_paths or warp.is_partial:
             return
-        if isinstance(offset, Rows) and offset.stride in strides:
+        if isinstance(offset, Rows) and (offset.stride in strides or is_dense(request.access, offset.stride)):
             yield offset, []
         elif isinstance(offset, Lanes) and request.access.elements == 1:
             heads = tuple(code.lane(offset.vector, n) for n in range(0, warp.layout.lanes, warp.layout.row_lanes))

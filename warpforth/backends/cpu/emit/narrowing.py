@@ -29,6 +29,12 @@ class FlatRanges(Ranges):
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
         if op.opcode is VECTOR_LOAD:
             return range_of_type(op.attribute_as(VectorAccess).dtype)
+        if op.opcode in (opcodes.DIV, opcodes.REM) and operands[1].low >= 0:  # a divisor of 0 has been replaced
+            dividend, divisor = operands[0], Range(max(operands[1].low, 1), max(operands[1].high, 1))
+            if dividend.low >= 0:
+                return super().result(op, [dividend, divisor])
+            most = divisor.high - 1 if op.opcode is opcodes.REM else dtypes.CELL_MAX + 1
+            return Range(max(dividend.low, -most), min(max(dividend.high, 0), most))
         return super().result(op, operands)
 
 

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from warpforth.backends.cpu.abi.kernel import Control, LaunchHeader, Report
 from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, REPORT, BlockState
 from warpforth.backends.cpu.emit.tables import TableRef, is_not_null
-from warpforth.backends.llvm.text import I64, VOID, Code, Module, Operand
+from warpforth.backends.llvm.text import I64, Code, Module, Operand
 
 # In operations: about a tenth of a millisecond, and for the slowest operations a few tens of milliseconds.
 INTERVAL = 2**18
 _POLL = "poll"
+_CONVENTION = "preserve_mostcc"  # so that a loop which may poll keeps its integers in registers
 
 
 def must_stop(code: Code, block: Operand) -> Operand:
@@ -34,13 +35,13 @@ def when_due(code: Code, block: TableRef, operations: int) -> Iterator[None]:
     left = block.add(BlockState.operations_until_poll, -min(operations, INTERVAL + 1))
     with code.when(code.compare("slt", left, 0), expected=False):
         block[BlockState.operations_until_poll] = INTERVAL
-        code.call(VOID, _poll_function(code.module), CONTROL, REPORT)
+        code.do(f"call {_CONVENTION} void @{_poll_function(code.module)}({CONTROL}, {REPORT})")
         yield
 
 
 def _poll_function(module: Module) -> str:
     if _POLL not in module.functions:
-        code = Code(module, _POLL, f"internal void @{_POLL}({CONTROL}, {REPORT}) cold noinline nounwind")
+        code = Code(module, _POLL, f"internal {_CONVENTION} void @{_POLL}({CONTROL}, {REPORT}) cold noinline nounwind")
         on_poll = TableRef(code, REPORT)[Report.on_poll]
         with code.when(is_not_null(code, on_poll)):
             # It touches nothing of the kernel's, and saying so lets loads stay out of loops.

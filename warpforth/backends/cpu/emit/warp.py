@@ -46,7 +46,9 @@ class Warp:
     Code never runs with an empty mask, so a scalar operation is always some thread's.
     """
 
-    def __init__(self, code: Code, layout: WarpLayout, *, omits_fast_paths: bool = False, index: Operand = WARP_INDEX) -> None:
+    def __init__(
+        self, code: Code, layout: WarpLayout, *, omits_fast_paths: bool = False, index: Operand = WARP_INDEX
+    ) -> None:
         self.code = code
         self.layout = layout
         self.traps = Numbering[Trap]()

@@ -98,7 +98,8 @@ class WarpFunction:
                 body, self.choices.spin_sites, self.layout.lanes, options, has_roles=bool(function.roles)
             )
         self.pipe_layout = PipeLayout(function.pipes)
-        self.regions = Regions(body, self.waits.places)
+        ranges = ranges_of(body)
+        self.regions = Regions(body, ranges, self.waits.places)
         # Inlining would lose `dereferenceable`, without which no load from the frame leaves a loop.
         self.is_inlined = self.level > 0 and not (self.regions.has_barrier or self.waits.is_scheduled or untraced)
         self._shapes = Shapes(body, self.layout, varying_loads=self.waits.split_loads)
@@ -111,7 +112,6 @@ class WarpFunction:
         self._block = TableRef(self._code, BLOCK)
         self._frame = TableRef(self._code, FRAME)
         self.arguments = ArgumentLayout(function.params)
-        ranges = ranges_of(body)
         arithmetic = Arithmetic(self._code, function.precision, ranges)
         narrowing = Narrowing(self._warp, body, ranges, arithmetic)
         inputs = Inputs(self._warp, self.arguments, self.memory_layout, arithmetic.float, function.tables)

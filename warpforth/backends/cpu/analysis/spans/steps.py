@@ -169,14 +169,14 @@ class Steps:
         if op.attribute == Register(RegisterKind.BID):
             return _Slope(int(self.block[0] == 1), 1)
         numbers = list(map(integer_of, op.args))
-        match op.opcode, *numbers:
-            case opcodes.ADD, _, _:
+        match op.opcode, numbers:
+            case opcodes.ADD, _:
                 factors = [1, 1]
-            case opcodes.SUB, _, _:
+            case opcodes.SUB, _:
                 factors = [1, -1]
-            case opcodes.MUL, left, right if left is not None or right is not None:
+            case opcodes.MUL, [left, right] if left is not None or right is not None:
                 factors = [right or 0, left or 0]
-            case opcodes.SHL, _, int(distance) if 0 <= distance < 64:
+            case opcodes.SHL, [_, int(distance)] if 0 <= distance < 64:
                 factors = [1 << distance, 0]
             case _:
                 return None

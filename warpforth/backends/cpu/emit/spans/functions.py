@@ -39,7 +39,11 @@ class Spans:
             code = Code(module, name, heading)
             arithmetic = Arithmetic(code, function.precision, ranges)
             thread = Warp(code, WarpLayout((1, 1, 1)), index=constant(I64, 0))
-            return code, arithmetic, Inputs(thread, warp.arguments, warp.memory_layout, arithmetic.float, function.tables)
+            return (
+                code,
+                arithmetic,
+                Inputs(thread, warp.arguments, warp.memory_layout, arithmetic.float, function.tables),
+            )
 
         block = f"ptr noalias readonly align 8 dereferenceable({BlockState.SIZE}) {BLOCK.name}"
         code, arithmetic, inputs = start("ptr", _PLAN, f"{block}, {BLOCKS}")

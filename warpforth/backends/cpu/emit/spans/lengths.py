@@ -103,10 +103,10 @@ def _extreme(code: Code, opcode: Opcode, usual: Progression, other: Progression)
 
 def _division(code: Code, dividend: Progression, divisor: Progression, *, is_signed: bool) -> list[Operand]:
     """Keeps the quotient of two numbers that are not negative."""
-    is_natural = code.compare("sge", code.binary("or", dividend.first, divisor.first), 0)
     remainder = dividend._replace(first=code.binary("srem" if is_signed else "urem", dividend.first, divisor.first))
     limits = _without_wrapping(code, dividend, is_signed=True)
-    return [*limits, if_true(code, is_natural), within(code, remainder, divisor.first)]
+    limits += [if_true(code, code.compare("sge", each.first, 0)) for each in (dividend, divisor) if each.bounds.low < 0]
+    return [*limits, within(code, remainder, divisor.first)]
 
 
 def _low_bits(code: Code, value: Progression, mask: Operand) -> Operand:

@@ -234,6 +234,10 @@ class Planner:
         self._apply(self._limits_of(values))
 
     def _apply(self, limits: Iterable[Operand]) -> None:
+        """Shortens the span by branches. They are predicted, so the next span need not wait for every limit."""
+        code = self._code
         for limit in limits:
-            self._code.set(self._followers, self._code.intrinsic("umin", self._code.get(self._followers), limit))
+            with code.when(code.compare("ult", limit, code.get(self._followers)), expected=False):
+                code.do('call void asm sideeffect "", ""() nounwind willreturn memory(inaccessiblemem: readwrite)')
+                code.set(self._followers, limit)
             self._applied[limit] = None
