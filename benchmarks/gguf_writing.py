@@ -23,7 +23,7 @@ def add_sizes(writer: gguf.GGUFWriter, config: Mapping[str, Any]) -> None:
 
 
 def add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Tokenizer, cuts: str) -> None:
-    tokens = [tokenizer.id_to_token(token) for token in range(tokenizer.get_vocab_size())]
+    tokens = [tokenizer.id_to_token(token) or "" for token in range(tokenizer.get_vocab_size())]
     added = tokenizer.get_added_tokens_decoder()
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(cuts)

@@ -3,12 +3,14 @@
 \ A block of 256 weights has 16 scales and offsets, which its `-SCALE` word unpacks, one for each lane. A format's
 \ word takes the addresses of the block and of those 16 floats, and a group of the block.
 \! precision f32
+\! private HALF-BITS f16
 
 : lane-byte@ ( addr -- byte )  TID-X + U8@ ;
 : lane-bytes@ { addr -- first second }  addr lane-byte@  addr 16 + lane-byte@ ;
 
-\ A load that need not be aligned.
-: four-bytes@ { addr -- bits }  0  4 0 UNROLL DO  addr I + U8@  I 8 * LSHIFT OR  LOOP ;
+\ These go by bytes, whose places in a block need no checks. They compile to one load each.
+: bytes@ { addr count -- bits }  0  count 0 UNROLL DO  addr I + U8@  I 8 * LSHIFT OR  LOOP ;
+: half@ ( addr -- f )  2 bytes@ HALF-BITS REINTERPRET I16!  HALF-BITS []@ ;
 
 \ The `count` bits of a byte that are its `n`th field of that size.
 : field { byte n count -- bits }  byte n count * RSHIFT  1 count LSHIFT 1- AND ;
@@ -17,13 +19,13 @@
 
 \ 32 weights in 34 bytes: a scale, and signed bytes.
 : Q8_0 { block scales group -- f0 f1 }
-  block HF@  block TID-X +  { scale codes }
+  block half@  block TID-X +  { scale codes }
   codes 2 + I8@ S>F scale F*  codes 18 + I8@ S>F scale F*
 ;
 
 \ 32 weights in 18 bytes: a scale, and nibbles.
 : Q4_0 { block scales group -- f0 f1 }
-  block HF@  block 2 + lane-byte@  { scale byte }
+  block half@  block 2 + lane-byte@  { scale byte }
   byte 15 AND 8 - S>F scale F*  byte 4 RSHIFT 8 - S>F scale F*
 ;
 
@@ -35,7 +37,7 @@
 
 \ 32 weights in 22 bytes: a scale, the fifth bits, and nibbles.
 : Q5_0 { block scales group -- f0 f1 }
-  block HF@  block 2 + four-bytes@  block 6 + lane-byte@  { scale bits byte }
+  block half@  block 2 + 4 bytes@  block 6 + lane-byte@  { scale bits byte }
   byte 15 AND bits 0 scale five-bit-weight  byte 4 RSHIFT bits 1 scale five-bit-weight
 ;
 
@@ -45,7 +47,7 @@
   block U32X4@  TID-X 8 >=  TID-X 3 AND 8 *  { factors scales offsets both is-offset shift }
   offsets scales is-offset SELECT shift RSHIFT  both shift RSHIFT  { byte nibbles }
   byte 3 2 field 4 LSHIFT  nibbles TID-X 3 RSHIFT 4 field OR  byte 63 AND  TID-X 4 AND SELECT S>F
-  block 2 + HF@ FNEGATE  block HF@  is-offset SELECT F*
+  block 2 + half@ FNEGATE  block half@  is-offset SELECT F*
 ;
 : Q5_K-SCALE ( block -- f )  Q4_K-SCALE ;
 
@@ -75,7 +77,7 @@
 ;
 
 \ 256 weights in 210 bytes: nibbles, the top two bits, a signed scale for each half of a group, and a factor.
-: Q6_K-SCALE { block -- f }  block 208 + HF@  block 192 + TID-X + I8@ S>F F* ;
+: Q6_K-SCALE { block -- f }  block 208 + half@  block 192 + TID-X + I8@ S>F F* ;
 : Q6_K { block scales group -- f0 f1 }
   group 4 AND  group 1 RSHIFT 1 AND  { side high }
   block side 16 * + group 1 AND 32 * + lane-bytes@  { b0 b1 }
