@@ -39,15 +39,20 @@ class _Activations:
     """The arrays that a pass over `tokens` tokens writes, apart from the cache. Every layer reuses them."""
 
     def __init__(self, config: Config, tokens: int, device: str | None) -> None:
-        def rows(width: int, count: int) -> list[wf.DeviceArray]:
-            return [wf.empty((tokens, width), np.float32, device) for _ in range(count)]
+        def rows(memory: wf.DeviceArray, width: int) -> wf.DeviceArray:
+            return memory[: tokens * width].reshape((tokens, width))
 
+        queries, keys = config.heads * config.head_size, config.kv_heads * config.head_size
+        widest = max(queries, config.feed_forward)
+        first, second = (wf.empty(tokens * widest, np.float32, device) for _ in range(2))
         self.tokens = wf.empty((tokens,), np.int64, device)
         self.positions = wf.empty((tokens,), np.int32, device)
-        self.residual, self.normed, self.update = rows(config.hidden, 3)
-        self.queries, self.attended = rows(config.heads * config.head_size, 2)
-        self.keys, self.values = rows(config.kv_heads * config.head_size, 2)
-        self.gate, self.up = rows(config.feed_forward, 2)
+        self.residual, self.normed = (wf.empty((tokens, config.hidden), np.float32, device) for _ in range(2))
+        # Each line's arrays are dead before the next line's are written, so they share memory, and stay in the caches.
+        self.keys, self.values = rows(first, keys), rows(second, keys)
+        self.queries, self.attended = rows(first, queries), rows(second, queries)
+        self.gate, self.up = rows(first, config.feed_forward), rows(second, config.feed_forward)
+        self.update = self.normed
 
 
 class Llama:
@@ -92,11 +97,7 @@ class Llama:
         """Appends tokens to the text, and predicts the next. `progress` is told of each chunk's length."""
         *earlier, last = tokens
         for start in range(0, len(earlier), CHUNK):
-            chunk = earlier[start : start + CHUNK]
-            self._positions.reserve(len(chunk))
-            activations = _Activations(self._config, len(chunk), self.device)
-            activations.tokens.copy_from(np.array(chunk, np.int64))
-            self._fill_cache(activations)
+            self._append(chunk := earlier[start : start + CHUNK])
             progress(len(chunk))
         self.decode(last)
         progress(1)
@@ -134,6 +135,12 @@ class Llama:
             if not self._positions.free:
                 return
             self.decode(drawn)
+
+    def _append(self, tokens: Sequence[int]) -> None:
+        self._positions.reserve(len(tokens))
+        activations = _Activations(self._config, len(tokens), self.device)
+        activations.tokens.copy_from(np.array(tokens, np.int64))
+        self._fill_cache(activations)
 
     def _fill_cache(self, a: _Activations) -> None:
         """Runs the pass as far as the last layer's keys and values. Only a prediction needs the rest."""

@@ -17,15 +17,24 @@ forks.other_locks.append(binding.ffi.lib._lock)
 
 def target(triple: str) -> Any:
     """LLVM's target for a triple."""
-    _initialise()
+    _initialise_native()
+    if triple != binding.get_process_triple():
+        _initialise_others()
     return binding.Target.from_triple(triple)
 
 
 @functools.cache
-def _initialise() -> None:
+def _initialise_native() -> None:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
+
+
+@functools.cache
+def _initialise_others() -> None:
+    """They take 10 MiB of LLVM's pages, which a process that only runs on the CPU is spared."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    binding.initialize_native_asmparser()
     # 32-bit shared addresses. It must precede the first NVPTX machine, and no other target reads it.
     binding.set_option("warpforth", "--nvptx-short-ptr")
 
