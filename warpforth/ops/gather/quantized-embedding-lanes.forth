@@ -38,14 +38,11 @@
   w0 own []!  w1 own 16 []+ []!
 ;
 
-\ Four groups are written out, so that their shifts and masks are constants.
+\ Four groups are unrolled, so that their shifts and masks are constants.
 : decode-block { target block -- }
   GROUPS 1 = IF  block target 0 decode-group EXIT  THEN
   WARP-SYNC  block UNPACK TID-X SCALES[]!  WARP-SYNC
-  2 0 DO
-    block target I 4 *      decode-group   block target I 4 * 1+   decode-group
-    block target I 4 * 2 +  decode-group   block target I 4 * 3 +  decode-group
-  LOOP
+  2 0 DO  4 0 UNROLL DO  block target J 4 * I + decode-group  LOOP LOOP
 ;
 
 BID-X HEIGHT * { top }

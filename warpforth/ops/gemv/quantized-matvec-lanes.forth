@@ -68,14 +68,11 @@
   ROWS 0 UNROLL DO  row I block block-at  I 0 SCALES[]  group DECODE  I accumulate  LOOP
 ;
 
-\ Four groups are written out, so that their shifts and masks are constants.
+\ Four groups are unrolled, so that their shifts and masks are constants.
 : multiply-block { vector row block -- }
   GROUPS 1 = IF  vector row block 0 multiply-group EXIT  THEN
   WARP-SYNC  ROWS 0 UNROLL DO  row I block block-at UNPACK  I TID-X SCALES[]!  LOOP  WARP-SYNC
-  2 0 DO
-    vector row block I 4 *      multiply-group   vector row block I 4 * 1+   multiply-group
-    vector row block I 4 * 2 +  multiply-group   vector row block I 4 * 3 +  multiply-group
-  LOOP
+  2 0 DO  4 0 UNROLL DO  vector row block J 4 * I + multiply-group  LOOP LOOP
 ;
 
 : lanes-sum ( f -- sum )  4 0 UNROLL DO  DUP 8 I RSHIFT SHFL-XOR F+  LOOP  0 SHFL ;
