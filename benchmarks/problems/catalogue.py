@@ -10,6 +10,7 @@ from torch import randn
 from torch.nn import functional
 
 from benchmarks.harness import Unavailable
+from benchmarks.problems import quantized
 from benchmarks.problems.problem import Problem
 from warpforth import ops
 
@@ -200,6 +201,7 @@ PROBLEMS = {
         *_reductions(),
         *_normalizations(),
         *_products(),
+        *quantized.problems(),
         _attention("attention", causal=False),
         _attention("attention, causal", causal=True),
         _convolution(),

@@ -213,3 +213,9 @@ def test_a_large_matrix_is_never_decoded_whole():
     weights, x = np.empty((128_256, 2304), np.uint8), np.empty((64, 4096), np.float32)
     plan = plan_of(H100, quantized_matvec, weights, x, "q4_k")
     assert sum(each.length * each.itemsize for each in plan.scratch) < weights.nbytes / 2
+
+
+@pytest.mark.parametrize(("rows", "count"), [(3, 70), (33, 17)])
+def test_many_vectors(call, rows, count):
+    """Few rows of weights stay with the kernel for vectors, whose blocks then share those out."""
+    check(call, "q8_0", rows, count, 64)

@@ -11,7 +11,7 @@
 \! const AXES 1
 \! const BATCH 1 -- the vectors that share each decoded weight
 \! const ROWS 1 -- the rows of W that share each element of X
-\! const SPAN 128 GROUPS / -- the blocks from one carry of the sums to the next
+\! const SPAN 32 GROUPS / -- the blocks from one carry of the sums to the next
 \! param W u8[N,BLOCKS,BLOCK-BYTES] strided
 \! param X T[R0,R1,R2,R3,BLOCKS,GROUPS 32 *] strided
 \! param Y T[R0,R1,R2,R3,N] strided
@@ -26,7 +26,7 @@
 \! private INPUTS f32[BATCH,2]
 \! private SUMS f32[BATCH,ROWS]
 \! private TOTALS f32[BATCH,ROWS]
-\! grid N ROWS CEIL/ HEIGHT CEIL/
+\! grid N ROWS CEIL/ HEIGHT CEIL/  R0 R1 * R2 * R3 * 16 CEIL/ 1024 MIN
 \! block 16 fixed
 \! input R0 1
 \! input R1 1
@@ -94,7 +94,7 @@
   BATCH 0 UNROLL DO  vector row I store-sums  LOOP
 ;
 
-BID-X HEIGHT * { top }
-vectors 0 +DO
+BID-X HEIGHT *  vectors GDIM-Y BATCH * CEIL/ BATCH *  { top share }
+BID-Y 1+ share * vectors MIN  BID-Y share * +DO
   top HEIGHT + band MIN  top +DO  J I multiply-rows  LOOP
 BATCH +LOOP

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
 from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
-from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, power_of_two
+from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, most_blocks_along_y, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
@@ -27,6 +27,7 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
+_FEW_ROWS = 32  # of weights, which cost less to decode again and again than to multiply in tiles
 _WARPS = 4
 _SMALL_BATCH = 2
 _BATCH = 4  # of vectors that share one decoding of the weights
@@ -70,7 +71,7 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
         raise BadArgumentError("x", f"has rows of {width}, but {format} needs a multiple of {block.weights}")
     require_shape(weights, (rows, width // block.weights * block.size), f"for rows of {width} weights in {format}")
     y = plan.strided_output((*x.shape[:-1], rows), x.dtype)
-    if y.length > FEW_VECTORS * rows:
+    if y.length > (FEW_VECTORS if rows > _FEW_ROWS else _BATCH * most_blocks_along_y(target)) * rows:
 
         def decode(slab: ArrayRef, first: int) -> None:
             add_decoding(plan, target, format, weights.sliced(0, first, first + slab.shape[0]), None, slab)
