@@ -172,9 +172,11 @@ class BlockRules:
         if view.is_transposed:
             note = "load it as it lies, and let the product read it `TRANSPOSED`"
             raise BrokenRuleError("cannot fill a transposed panel", op.args[0], help=note)
-        if array.dtype != view.panel.element:
+        is_widened = array.dtype in dtypes.HALVES and view.panel.dtype == dtypes.F32
+        if array.dtype != view.panel.element and not is_widened:
             complaint = f"cannot fill a panel of {view.panel.dtype} from an array of {array.dtype}"
-            raise BrokenRuleError(complaint, op.args[0], help="a load copies bytes: to convert them, use `PANEL!`")
+            note = "a load only widens halves to f32: for any other conversion, use `PANEL!`"
+            raise BrokenRuleError(complaint, op.args[0], help=note)
         if op.opcode is opcodes.BAND_FILL and view.panel.bands > MOST_BANDS:
             complaint = f"cannot fill a panel of {view.panel.bands} bands, since the most is {MOST_BANDS}"
             raise BrokenRuleError(complaint, op.args[0])

@@ -67,6 +67,25 @@ def test_windows_of_any_type_at_any_place_and_with_any_strides(processor, type):
             np.testing.assert_array_equal(run(product, left_view, right_view, 64, top, left), expected)
 
 
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("transposed", ["", "TRANSPOSED"])
+def test_zeros_past_an_edge_still_meet_infinities(processor, transposed):
+    """One kernel takes all the shapes, so each finds its panels as the last has left them."""
+    work = f"a {transposed} b MULTIPLY SETTLE {{ first }}  first a {transposed} b MULTIPLY-ADD SETTLE"
+    four_times = kernel(
+        ("f32", "f32"), (64, 64), (64, 64), f"{work}  EACH first ELEMENT F+ ENDEACH  a {transposed} b MULTIPLY-ADD"
+    )
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        rows, terms, other_terms, columns = random.choice([1, 7, 17, 40, 64], 4)
+        a, b = matrix("f32", (rows, terms)), matrix("f32", (random.choice([terms, other_terms]), columns), 1)
+        for each in a, b:
+            each.flat[random.integers(each.size)] = random.choice([1, 1, np.inf, np.nan])
+        with np.errstate(invalid="ignore"):
+            expected = 4 * (window(a, 0, 0, (64, 64))[:, :, None] * window(b, 0, 0, (64, 64))).sum(1)
+        np.testing.assert_array_equal(run(four_times, a.T.copy() if transposed else a, b, 64), expected)
+
+
 @pytest.mark.sweep
 def test_one_panel_is_read_in_both_directions():
     a, b = matrix("f16", (64, 64)), matrix("f16", (64, 64), 1)

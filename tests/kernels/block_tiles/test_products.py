@@ -48,6 +48,25 @@ def multiply(launch, left, right, types, transposed="", *, left_is_a_sum=False):
     return c
 
 
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("type", ["f16", "bf16"])
+def test_an_f32_panel_widens_halves(launch, type):
+    a, b = matrix((64, 32), "f32"), matrix((40, 24), type, 1)
+    c, copied = np.zeros((64, 40), np.float32), np.zeros(24, np.float32)
+    lines = ["kernel test", "precision f32", declared("A", a, "f32"), declared("B", b, type), declared("C", c, "f32")]
+    lines += ["param ROW f32[24]", "role LOADER 1", "role WORKER 1", "pipe P 1 LOADER WORKER"]
+    code = """
+        : fetch  P RESERVE { stage }  0 0 stage LEFT A[]LOAD  0 0 stage RIGHT B[]LOAD  stage SEND ;
+        : work
+          P RECEIVE { stage }  TID-X 128 - { column }
+          column 24 < IF  3 column stage RIGHT PANEL@  column ROW[]!  THEN
+          stage LEFT  stage RIGHT TRANSPOSED  MULTIPLY  stage RELEASE  SETTLE  0 0 C[]STORE ;
+        LOADER IF  fetch  ELSE  work  THEN"""
+    launch(directives(*lines, "panel LEFT f32[64,32]", "panel RIGHT f32[48,32]") + code, [a, b, c, copied])
+    np.testing.assert_array_equal(c, a[:, :24] @ b.astype(np.float32).T)
+    np.testing.assert_array_equal(copied, b[3].astype(np.float32))
+
+
 def twice(left, right):
     with np.errstate(invalid="ignore"):
         return 2 * (left.astype(np.float64)[:, :, None] * right.astype(np.float64)).sum(1) + 0.0

@@ -1,8 +1,8 @@
-"""The tables by which a block checks the rules of block tiles, and what its faults report. Each starts as zeros."""
+"""The tables in which a block keeps track of its block tiles and checks their rules, and what its faults report."""
 
 from enum import IntEnum
 
-from warpforth.backends.cpu.abi.table import Integer, Integers, Table
+from warpforth.backends.cpu.abi.table import CACHE_LINE, Integer, Integers, Pointer, Table
 from warpforth.ir.block_tiles import MOST_WARPGROUPS, WARPGROUP
 from warpforth.limits import WARP
 
@@ -26,6 +26,28 @@ class PanelRecord(Table):
 
     loaded_bands = Integer()  # a bit for each
     has_stores = Integer()
+
+
+class PackedRecord(Table):
+    """What is known of a packed panel, whose elements follow this table.
+
+    Where a window passes the end of its matrix, the zeros there are written only if a product comes to need them.
+    """
+
+    empty_lines = Integer(alignment=CACHE_LINE)  # the last lines, which are all zeros
+    empty_elements = Integer()  # at the end of each line
+    finiteness = Integer()  # a `Finiteness`
+    # The rows of the matrix that the next window is likely to have, and that products have yet to prefetch.
+    next_row = Pointer()
+    next_rows = Integer()
+    row_stride = Integer()  # in bytes
+    row_bytes = Integer()
+
+
+class Finiteness(IntEnum):
+    UNKNOWN = 0
+    FINITE = 1
+    NOT_FINITE = 2  # the panel holds an infinity or a NaN
 
 
 class PairRecord(Table):

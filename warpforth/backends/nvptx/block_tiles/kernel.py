@@ -9,8 +9,9 @@ from warpforth.backends.nvptx.block_tiles.shared_layout import SharedLayout
 from warpforth.backends.nvptx.block_tiles.traps import Traps
 from warpforth.ir.analysis.assumptions import Assumptions
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import PanelFill
 from warpforth.ir.block_tiles import BlockRole, starting_registers
-from warpforth.ir.nodes import Function, Node
+from warpforth.ir.nodes import Function, Node, Op, walk
 from warpforth.ir.types import Array
 from warpforth.target import Feature, Target
 
@@ -36,6 +37,9 @@ class TiledKernel:
         self.shared = SharedLayout(function, target)
         self.starting_registers = starting_registers(function.roles)
         self.private = list(function.private)
+        attributes = (node.attribute for node in walk(function.body) if isinstance(node, Op))
+        fills = (each for each in attributes if isinstance(each, PanelFill))
+        self._widened = {fill.array for fill in fills if fill.array.dtype != fill.panel.element}
         self.traps = Traps(architectures.parse(target.architecture))
         self.has_clusters = False  # the pass on pipes decides this
         # The most registers that each role's sums take at once, in a thread. The pass on sums fills this in.
@@ -50,8 +54,8 @@ class TiledKernel:
         return 2 if 2 * shared_memory.lay_out(self.shared.arrays).size < self.target.limits.shared_bytes else 1
 
     def has_aligned_rows(self, array: Array) -> bool:
-        """Whether each of the array's rows is contiguous and starts on 16 bytes."""
-        return array.name in self.assumptions.aligned_rows
+        """Whether each of the array's rows is contiguous and starts on 16 bytes, and no load widens them."""
+        return array.name in self.assumptions.aligned_rows and array not in self._widened
 
     def has_map(self, array: Array) -> bool:
         """Whether the copy engine can load and store the array's windows."""

@@ -27,6 +27,7 @@ _MOST_ELEMENTS_IN_FLIGHT, _MOST_CHUNKS_IN_FLIGHT = 16, 8
 _WORD = 4  # bytes, which is also the least that `cp.async` copies
 _WORDS = CHUNK_BYTES // _WORD
 _UNSIGNED = {1: dtypes.U8, 2: dtypes.U16}
+_WIDEN_F16 = "{\n.reg .b16 half, rest;\nmov.b32 {half, rest}, $1;\ncvt.f32.f16 $0, half;\n}"
 
 # Takes the first word's address, the bytes of it before the chunk, and the chunk's length. It loads each word that has
 # any of the chunk's bytes.
@@ -127,10 +128,14 @@ class PanelCopy(NamedTuple):
         """Each of so many threads runs this, with its number. It takes any window."""
         build, window = self.build, self.window
         by_elements = functools.partial(self._by_elements, thread, threads)
-        if defers_elements(window.array) or integer_of(window.strides[-1]) != 1:
+        if defers_elements(window.array) or self._widens or integer_of(window.strides[-1]) != 1:
             return by_elements()
         starts_inside = Const(True) if self.ranges[-1].low >= 0 else build.op(opcodes.GE, window.indices[-1], 0)
         return either(build, starts_inside, functools.partial(self._by_words, thread, threads), by_elements)
+
+    @property
+    def _widens(self) -> bool:
+        return self.window.array.dtype != self.layout.panel.element
 
     def _chunks(self, thread: Value, threads: int, top: Value, left: Value) -> Iterator[_Chunk]:
         """One thread's chunks of the panel. None may straddle the array's left edge."""
@@ -206,7 +211,11 @@ class PanelCopy(NamedTuple):
     def _store(self, element: Value | tuple[Value, Value], target: Value) -> None:
         """Stores an element that has been loaded, or starts to copy one, given its address and whether it exists."""
         build, size = self.build, self.window.array.dtype.size
-        if isinstance(element, Value):
+        if isinstance(element, Value) and self._widens:
+            text = _WIDEN_F16 if self.window.array.dtype == dtypes.F16 else "shl.b32 $0, $1, 16;"
+            widened = instruction(build, text, "r", element, output="r")
+            build.op(opcodes.STORE, widened, target, attribute=Access(dtypes.U32, Space.SHARED))
+        elif isinstance(element, Value):
             build.op(opcodes.STORE, element, target, attribute=Access(_UNSIGNED[size], Space.SHARED))
         else:
             source, length = element[0], build.op(opcodes.SELECT, element[1], size, 0)

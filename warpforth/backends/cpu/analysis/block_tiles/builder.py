@@ -35,6 +35,10 @@ class TileBuilder(Rewriter):
         """`start + index * step`."""
         return self.add(start, index if _number(step) == 1 else self.op(opcodes.MUL, index, step))
 
+    def clamped(self, number: Value, most: int) -> Value:
+        """The nearest number from 0 to `most`."""
+        return self.op(opcodes.MAX, self.op(opcodes.MIN, number, most), 0)
+
     def lane(self) -> Value:
         return self.op(opcodes.REGISTER, attribute=LANE)
 
@@ -78,8 +82,19 @@ class TileBuilder(Rewriter):
         if end == 1:
             yield Const(0)
             return
+        with self._loop(Const(0), end) as index:
+            yield index
+
+    @contextmanager
+    def counting_between(self, start: Value, end: Value) -> Iterator[Value]:
+        """The code inside runs for each index from `start` to below `end`, if there are any."""
+        with self.when(self.op(opcodes.LT, start, end)), self._loop(start, end) as index:
+            yield index
+
+    @contextmanager
+    def _loop(self, start: Value, end: Integer) -> Iterator[Value]:
         block, index, site = Block(), Value(Basic.INT), self.site
-        loop = Loop([index], [Const(0)], site, stays_rolled=True, starts_below_limit=True)
+        loop = Loop([index], [start], site, stays_rolled=True, starts_below_limit=True)
         with self._inside(loop.body):
             yield index
             self.site = site

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from warpforth import dtypes
-from warpforth.backends.cpu.abi.block_tiles import PairRecord, PanelRecord, RoleRecord
+from warpforth.backends.cpu.abi.block_tiles import PackedRecord, PairRecord, PanelRecord, RoleRecord
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, align
 from warpforth.backends.cpu.analysis.block_tiles.live_sums import sums_live_after
 from warpforth.backends.cpu.analysis.block_tiles.opcodes import ELEMENT_BYTES, ROWS_OF_A_WARP, Packing
@@ -31,7 +31,7 @@ class PackedPanel(NamedTuple):
 
     packing: Packing
     is_transposed: bool  # its lines are the panel's columns
-    stages: Series
+    stages: Series  # each is a `PackedRecord`, and then the lines
 
 
 class PanelLayout(NamedTuple):
@@ -99,14 +99,15 @@ class TileLayout:
         return Series(is_zeroed, start, size)
 
     def _lay_out_panel(
-        self, panel: Panel, stages: int, orientations: set[bool], *, has_loads: bool, has_stores: bool
+        self, panel: Panel, stages: int, orientations: dict[bool, bool], *, has_loads: bool, has_stores: bool
     ) -> PanelLayout:
         packed = []
-        for is_transposed in sorted(orientations):
+        for is_transposed, has_terms_in_lines in sorted(orientations.items()):
             lines, length = (panel.columns, panel.rows) if is_transposed else (panel.rows, panel.columns)
             pitch = length * ELEMENT_BYTES | CACHE_LINE  # an odd number of cache lines, so that it uses every set
-            packing = Packing(panel.dtype, lines, length, pitch)
-            packed.append(PackedPanel(packing, is_transposed, self._allocate(lines * pitch, stages)))
+            packing = Packing(panel.dtype, lines, length, pitch, has_terms_in_lines)
+            memory = self._allocate(PackedRecord.SIZE + lines * pitch, stages)
+            packed.append(PackedPanel(packing, is_transposed, memory))
         elements = Array(panel.name, panel.element, (stages, panel.rows, panel.columns), Space.SHARED)
         return PanelLayout(
             records=self._allocate(PanelRecord.SIZE, stages, is_zeroed=True),
@@ -118,15 +119,18 @@ class TileLayout:
         )
 
 
-def _orientations(ops: list[Op]) -> defaultdict[Panel, set[bool]]:
-    """Whether each panel is packed transposed, or not, or both. A right operand needs rows; a left takes either."""
-    found = defaultdict[Panel, set[bool]](set)
+def _orientations(ops: list[Op]) -> defaultdict[Panel, dict[bool, bool]]:
+    """Whether each panel is packed transposed, or not, or both; and for each, whether the terms then lie in lines.
+
+    A right operand needs its rows as lines, and a left one takes either.
+    """
+    found = defaultdict[Panel, dict[bool, bool]](dict)
     products = [op.attribute for op in ops if isinstance(op.attribute, Product)]
     for _, right in products:
-        found[right.panel].add(right.is_transposed)
+        found[right.panel][right.is_transposed] = False
     for left, _ in products:
         if isinstance(left, PanelView) and not found[left.panel]:
-            found[left.panel].add(False)
+            found[left.panel][False] = not left.is_transposed
     return found
 
 

@@ -22,17 +22,22 @@ class Packing(NamedTuple):
     lines: int
     length: int
     pitch: int
+    has_terms_in_lines: bool  # whether a product's sums run along each line, and not from one line to the next
+
+
+class Fill(NamedTuple):
+    packing: Packing  # of the part that is filled
+    source: DType  # of the matrix
+    is_band: bool
 
 
 class Multiplication(NamedTuple):
-    """A warp's part of a product. Its distances are in bytes."""
+    """A warp's part of a product. The lines of `right` are its rows."""
 
-    columns: int
-    depth: int
-    left_pitch: int  # from one row to the next
-    left_step: int  # from one column to the next
-    right_pitch: int
-    sum_pitch: int
+    left: Packing
+    right: Packing
+    sum_pitch: int  # in bytes
+    is_left_a_sum: bool  # which has only the warp's own rows, and no `PackedRecord`
     adds: bool  # to an earlier sum
     is_integer: bool
 
@@ -77,11 +82,12 @@ CHECK_FILLED = _effect("check_filled", (INT, INT), BOOL, Panel)
 NOTE_PAIRED = _effect("note_paired", (INT, INT), VOID, Panel)
 CHECK_PAIRED = _effect("check_paired", (INT, INT), VOID, Panel)
 
-# It takes the packed panel and a matrix. Then, for the lines and for a line's elements: the first index, the matrix's
-# extent, and its stride in elements.
-PACK_PANEL = _effect("pack_panel", (INT,) * 8, VOID, Packing)
-# It takes the result, the sum to add to, which may be the same, and the left and the right operand.
-PRODUCT = _effect("product", (INT,) * 4, VOID, Multiplication)
+# It takes the `PackedRecord`, the first element to fill, and a matrix. Then, for the lines and for a line's elements:
+# the first index, the matrix's extent, and its stride in elements.
+PACK_PANEL = _effect("pack_panel", (INT,) * 9, VOID, Fill)
+# It takes the result, the sum to add to, which may be the same, the left and the right operand, and the first of the
+# warp's rows in the left. A panel is given by its `PackedRecord`.
+PRODUCT = _effect("product", (INT,) * 5, VOID, Multiplication)
 REDUCE_ROWS = _effect("reduce_rows", (INT, INT), VOID, Reduction)  # it takes the column, and then the sum
 
 # These reach the elements of a sum that follow an address, one for each lane. A store rounds them to its type.
@@ -99,10 +105,10 @@ EVERY_OPCODE = SAME_IN_EVERY_LANE | {
 def hidden_work(op: Op) -> int:
     """How many operations on a whole warp the loops inside this one are worth."""
     match op.attribute:
-        case Multiplication(columns=columns, depth=depth):
-            return ROWS_OF_A_WARP * columns * depth // WARP
-        case Packing(lines=lines, length=length):
-            return lines * length // WARP
+        case Multiplication(right=right):
+            return ROWS_OF_A_WARP * right.lines * right.length // WARP
+        case Fill(packing=packing):
+            return packing.lines * packing.length // WARP
         case Reduction(columns=columns):
             return ROWS_OF_A_WARP * columns // WARP
     return 0

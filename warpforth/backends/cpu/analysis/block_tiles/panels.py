@@ -4,9 +4,11 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from warpforth import dtypes
+from warpforth.backends.cpu.abi.block_tiles import PackedRecord
 from warpforth.backends.cpu.analysis.block_tiles import opcodes as own
 from warpforth.backends.cpu.analysis.block_tiles.builder import Integer, TileBuilder
 from warpforth.backends.cpu.analysis.block_tiles.windows import Matrix, matrix_of
+from warpforth.dtypes import DType
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, PanelFill, Register, RegisterKind
 from warpforth.ir.block_tiles import BAND_ROWS, Panel, Pipe
@@ -113,9 +115,11 @@ class Panels:
                 packing, row_bytes = packed.packing._replace(length=part.height), own.ELEMENT_BYTES
             else:
                 packing, row_bytes = packed.packing._replace(lines=part.height), packed.packing.pitch
-            target = build.scaled(build.address(packed.stages, slot), part.top, row_bytes)
+            record = build.address(packed.stages, slot)
+            target = build.scaled(build.add(record, PackedRecord.SIZE), part.top, row_bytes)
             source = build.op(opcodes.ADDRESS_BITS, matrix.start)
-            build.op(own.PACK_PANEL, target, source, *lines, *elements, attribute=packing)
+            fill = own.Fill(packing, matrix.dtype, is_band=part.height < panel.rows)
+            build.op(own.PACK_PANEL, record, target, source, *lines, *elements, attribute=fill)
 
     def _copy(self, panel: Panel, slot: Value, matrix: Matrix, part: _Rows) -> None:
         """Each warp loads every so many rows, and stores them if `PANEL@` reads the panel."""
@@ -123,12 +127,16 @@ class Panels:
         with build.each_run(-(-part.height // warps), panel.columns) as (_, turn, column):
             row = build.scaled(build.warp_in_role(), turn, warps)
 
-            def store(element: Integer) -> None:
+            def store(element: Integer, dtype: DType = bits) -> None:
                 if self._layouts[panel].has_loads:
                     address = self._element(panel, slot, build.add(part.top, row), column)
-                    build.op(opcodes.STORE, element, address, attribute=Access(bits, Space.SHARED))
+                    build.op(opcodes.STORE, element, address, attribute=Access(dtype, Space.SHARED))
 
             with build.below(row, part.height) if part.height % warps else nullcontext():
                 store(0)
                 with matrix.element_if_inside(build, row, column) as address:
-                    store(build.op(opcodes.LOAD, address, attribute=Access(bits), type=Basic.INT))
+                    if matrix.dtype == panel.element:
+                        store(build.op(opcodes.LOAD, address, attribute=Access(bits), type=Basic.INT))
+                    else:
+                        widened = build.op(opcodes.LOAD, address, attribute=Access(matrix.dtype), type=Basic.FLOAT)
+                        store(widened, panel.element)

@@ -69,7 +69,11 @@ class Sums:
 
     def each(self, end: Op, region: list[Node]) -> Value:
         """`region` is what lies between an `EACH` and its `end`."""
-        return self._map(end, region, end.args[1], end.args[0])
+        sum, element = end.args[:2]
+        is_own_element = isinstance(element, Op) and element.opcode is opcodes.ELEMENT and element.args[0] is sum
+        if is_own_element and len(region) == 1 and region[0] is element:
+            return self._build.value(sum)
+        return self._map(end, region, element, sum)
 
     def element(self, old: Op) -> Value:
         build, place, sum = self._build, self._place, old.args[0]
@@ -87,12 +91,40 @@ class Sums:
         return self._place.column
 
     def store(self, old: Op) -> Value:
-        build, matrix = self._build, matrix_of(self._build, old)
-        with (
-            self._each_place(width_of(old.args[0])) as place,
-            matrix.element_if_inside(build, self.this_row(old), place.column) as address,
-        ):
-            return build.op(opcodes.STORE, self.element(old), address, attribute=Access(matrix.dtype))
+        """Visits only the rows and runs that start before the matrix's ends. Those that lie inside it need no mask."""
+        build, matrix, columns = self._build, matrix_of(self._build, old), width_of(old.args[0])
+
+        def store_inside() -> None:
+            with matrix.element_if_inside(build, self.this_row(old), self._place.column) as address:
+                build.op(opcodes.STORE, self.element(old), address, attribute=Access(matrix.dtype))
+
+        if columns == 1:
+            with self._each_place(columns):
+                store_inside()
+            return Const(0)
+        (top, left), (height, width) = matrix.corner, matrix.extents
+        rows = build.clamped(build.op(opcodes.SUB, height, build.add(top, self._first_row())), ROWS_OF_A_WARP)
+        inside = build.clamped(build.op(opcodes.SUB, width, left), columns)
+        starts_inside = build.op(opcodes.BOOL_AND, build.op(opcodes.GE, top, 0), build.op(opcodes.GE, left, 0))
+        starts_inside = build.op(opcodes.BOOL_AND, starts_inside, build.op(opcodes.LT, top, height))
+        whole_runs = build.op(opcodes.SELECT, starts_inside, build.op(opcodes.UDIV, inside, WARP), 0)
+        runs = build.op(opcodes.UDIV, build.add(inside, WARP - 1), WARP)
+
+        def move_to(row: Value, run: Value) -> Value:
+            offset = build.scaled(build.op(opcodes.MUL, row, sum_pitch(columns)), run, WARP * ELEMENT_BYTES)
+            self._place = _Place(columns, row, build.scaled(build.lane(), run, WARP), offset)
+            return self._place.column
+
+        with build.counting_between(Const(0), rows) as row:
+            with build.counting_between(Const(0), whole_runs) as run:
+                column = move_to(row, run)
+                address = matrix.element(build, self.this_row(old), column)
+                build.op(opcodes.STORE, self.element(old), address, attribute=Access(matrix.dtype))
+            with build.counting_between(whole_runs, runs) as run:
+                column = move_to(row, run)
+                with build.below(column, columns) if columns % WARP else nullcontext():
+                    store_inside()
+        return Const(0)
 
     def reduce(self, old: Op) -> Value:
         build, (sum,) = self._build, old.args
@@ -107,29 +139,26 @@ class Sums:
     def multiply(self, old: Op) -> Value:
         build, (left, right) = self._build, old.attribute_as(Product)
         *added, left_value, right_value = old.args
+        first_row: Value = Const(0)
         if isinstance(left, WideSum):
-            left_start, left_pitch, left_step = self._buffer(left_value), sum_pitch(left.columns), ELEMENT_BYTES
+            left_start = self._buffer(left_value)
+            packing = own.Packing(dtypes.F32, ROWS_OF_A_WARP, left.columns, sum_pitch(left.columns), True)
         else:
-            packed = self._packed(left)
-            left_pitch, left_step = packed.packing.pitch, ELEMENT_BYTES
-            if packed.is_transposed != left.is_transposed:
-                left_pitch, left_step = left_step, left_pitch
+            packed, first_row = self._packed(left), self._first_row()
             left_start = build.address(packed.stages, build.value(left_value))
-            left_start = build.scaled(left_start, self._first_row(), left_pitch)
-        packed, (depth, columns) = self._packed(right), right.shape
+            packing = packed.packing._replace(has_terms_in_lines=packed.is_transposed == left.is_transposed)
+        packed = self._packed(right)
         multiplication = own.Multiplication(
-            columns=columns,
-            depth=depth,
-            left_pitch=left_pitch,
-            left_step=left_step,
-            right_pitch=packed.packing.pitch,
-            sum_pitch=sum_pitch(columns),
+            left=packing,
+            right=packed.packing,
+            sum_pitch=sum_pitch(packed.packing.length),
+            is_left_a_sum=isinstance(left, WideSum),
             adds=bool(added),
             is_integer=not _dtype_of(old).is_float,
         )
         result, right_start = self._new_buffer(old, *added), build.address(packed.stages, build.value(right_value))
         addend = self._buffer(*added) if added else result
-        build.op(own.PRODUCT, result, addend, left_start, right_start, attribute=multiplication)
+        build.op(own.PRODUCT, result, addend, left_start, right_start, first_row, attribute=multiplication)
         return build.value(old)
 
     def _packed(self, view: PanelView) -> PackedPanel:

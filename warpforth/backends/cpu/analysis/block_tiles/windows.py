@@ -23,12 +23,17 @@ class Matrix(NamedTuple):
     @contextmanager
     def element_if_inside(self, build: TileBuilder, row: Value, column: Value) -> Iterator[Value]:
         """The code inside gets the address of an element of the window, unless that lies past an edge."""
-        row, column = build.add(self.corner[0], row), build.add(self.corner[1], column)
-        with build.when(build.op(opcodes.ULT, row, self.extents[0])):
-            is_inside = build.op(opcodes.GE, column, 0), build.op(opcodes.LT, column, self.extents[1])
+        down, along = build.add(self.corner[0], row), build.add(self.corner[1], column)
+        with build.when(build.op(opcodes.ULT, down, self.extents[0])):
+            is_inside = build.op(opcodes.GE, along, 0), build.op(opcodes.LT, along, self.extents[1])
             with build.when(build.op(opcodes.BOOL_AND, *is_inside)):
-                position = build.scaled(build.op(opcodes.MUL, row, self.strides[0]), column, self.strides[1])
-                yield build.element_at(self.start, position, self.dtype.size)
+                yield self.element(build, row, column)
+
+    def element(self, build: TileBuilder, row: Value, column: Value) -> Value:
+        """The address of an element of the window that lies inside the matrix."""
+        row, column = build.add(self.corner[0], row), build.add(self.corner[1], column)
+        position = build.scaled(build.op(opcodes.MUL, row, self.strides[0]), column, self.strides[1])
+        return build.element_at(self.start, position, self.dtype.size)
 
 
 def matrix_of(build: TileBuilder, old: Op) -> Matrix:

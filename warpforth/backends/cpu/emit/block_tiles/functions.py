@@ -33,7 +33,10 @@ def call(
 
 
 def name_of(kind: str, shape: Sequence[object]) -> str:
-    return ".".join([kind, *map(str, shape)])
+    """A name for the function of this kind that serves a shape, whose fields may be tuples too."""
+    for field in shape:
+        kind = name_of(kind, field) if isinstance(field, tuple) else f"{kind}.{field}"
+    return kind
 
 
 @contextmanager
@@ -45,6 +48,15 @@ def rolled(code: Code, count: Operand | int) -> Iterator[Operand]:
 
 def advanced(code: Code, address: Operand, index: Operand, step: Operand | int) -> Operand:
     return code.offset(address, code.binary("mul", index, step))
+
+
+def ceiling(code: Code, number: Operand, step: int) -> Operand:
+    """How many steps cover a number that is not negative."""
+    return code.binary("udiv", code.binary("add", number, step - 1), step)
+
+
+def clamped(code: Code, number: Operand, least: int, most: int) -> Operand:
+    return code.intrinsic("smax", code.intrinsic("smin", number, most), least)
 
 
 def shuffled(code: Code, low: Operand, high: Operand, indices: Sequence[int]) -> Operand:

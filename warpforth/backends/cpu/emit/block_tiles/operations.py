@@ -45,11 +45,12 @@ class BlockTiles:
             case own.CHECK_PAIRED:
                 pairs.check_paired(warp, op, self._pointer(args[0]), self._scalar(args[1]))
             case own.PACK_PANEL:
-                operands = [*map(self._pointer, args[:2]), *map(self._scalar, args[2:])]
-                self._packer.pack(code, op.attribute_as(own.Packing), *operands)
+                operands = [*map(self._pointer, args[:3]), *map(self._scalar, args[3:])]
+                self._packer.pack(code, op.attribute_as(own.Fill), *operands)
             case own.PRODUCT:
                 shape = op.attribute_as(own.Multiplication)
-                products.multiply(code, self._unit, shape, *map(self._pointer, args), fma=self._fma)
+                operands = [*map(self._pointer, args[:4]), self._scalar(args[4])]
+                products.multiply(code, self._unit, shape, *operands, fma=self._fma)
             case own.REDUCE_ROWS:
                 reductions.reduce_rows(code, self._unit, op.attribute_as(own.Reduction), *map(self._pointer, args))
             case own.SUM_VECTOR_STORE:

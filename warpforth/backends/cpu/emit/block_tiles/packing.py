@@ -1,11 +1,20 @@
 """Packs a window of a matrix into a panel: widens its elements to f32, with zeros past the matrix's edges."""
 
-from typing import NamedTuple
-
 from warpforth import dtypes
-from warpforth.backends.cpu.analysis.block_tiles.opcodes import ELEMENT_BYTES, Packing
+from warpforth.backends.cpu.abi.block_tiles import PackedRecord
+from warpforth.backends.cpu.analysis.block_tiles.opcodes import ELEMENT_BYTES, Fill, Packing
 from warpforth.backends.cpu.emit import masking
-from warpforth.backends.cpu.emit.block_tiles.functions import VectorUnit, advanced, call, name_of, rolled, shuffled
+from warpforth.backends.cpu.emit.block_tiles import lookahead
+from warpforth.backends.cpu.emit.block_tiles.edges import Axis, PackedOperand, lies_across
+from warpforth.backends.cpu.emit.block_tiles.functions import (
+    VectorUnit,
+    advanced,
+    call,
+    ceiling,
+    name_of,
+    rolled,
+    shuffled,
+)
 from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.lane_loops import is_inside
 from warpforth.backends.cpu.processor import Processor
@@ -17,14 +26,6 @@ _RUN = SIDE_STEP  # the elements that are moved at once
 _RUN_BYTES = _RUN * ELEMENT_BYTES
 _LONGEST_TRANSPOSED = 128  # the elements of a line that wait in the buffer to be transposed
 _TF32_BITS = -1 << 13
-
-
-class Axis(NamedTuple):
-    """Where a window starts along one axis of a matrix."""
-
-    first: Operand
-    extent: Operand
-    stride: Operand  # in elements
 
 
 def _loaded_as(dtype: DType) -> Type:
@@ -46,34 +47,51 @@ class Packer:
         self._lanes = VectorUnit.of(processor).lanes
         self._elements = elements
 
-    def pack(self, caller: Code, shape: Packing, panel: Operand, matrix: Operand, *axes: Operand) -> None:
-        """`axes` are the fields of an `Axis` for the panel's lines, and of one for the elements of a line."""
+    def pack(self, caller: Code, fill: Fill, *args: Operand) -> None:
+        """`args` are those of `PACK_PANEL`. Of a whole panel, it packs only the runs that start before the edges."""
+        shape, dtype = fill.packing, dtypes.TF32 if fill.packing.dtype == dtypes.TF32 else fill.source
 
-        def write(code: Code, panel: Operand, matrix: Operand, *axes: Operand) -> None:
+        def write(code: Code, record: Operand, panel: Operand, matrix: Operand, *axes: Operand) -> None:
             down, along = Axis(*axes[:3]), Axis(*axes[3:])
-            lies_across = code.binary("and", code.compare("ne", along.stride, 1), code.compare("eq", down.stride, 1))
-            with code.leaving_if(lies_across):
-                self._pack_transposed(code, shape, panel, matrix, down, along)
+            lines, length = constant(I64, shape.lines), constant(I64, shape.length)
+            code.fill(record, PackedRecord.SIZE)
+            if not fill.is_band:
+                lines, length = PackedOperand(code, shape, record).note_window(down, along)
+                lookahead.note_next_window(code, fill, record, matrix, down, along)
+            with code.leaving_if(lies_across(code, down, along)):
+                self._pack_transposed(code, dtype, shape, panel, matrix, lines, length, down, along)
                 code.do("ret void")
-            sizes = (constant(I64, each) for each in (shape.pitch, shape.lines, shape.length // _RUN))
-            self._pack_lines(code, shape.dtype, panel, matrix, *sizes, *axes)
+            sizes = constant(I64, shape.pitch), lines, code.binary("udiv", length, _RUN)
+            self._pack_lines(code, dtype, panel, matrix, *sizes, *axes)
 
-        call(caller, name_of("pack", shape), write, [panel, matrix, *axes])
+        call(caller, name_of("pack", fill), write, args)
 
     def _pack_transposed(
-        self, code: Code, shape: Packing, panel: Operand, matrix: Operand, down: Axis, along: Axis
+        self,
+        code: Code,
+        dtype: DType,
+        shape: Packing,
+        panel: Operand,
+        matrix: Operand,
+        all_lines: Operand,
+        length: Operand,
+        down: Axis,
+        along: Axis,
     ) -> None:
         """Packs the matrix's own lines into a buffer, a few at a time, and transposes that."""
         most = min(shape.lines, _LONGEST_TRANSPOSED)
         pitch = most * ELEMENT_BYTES
         buffer = code.variable(FLOAT.times(most * _RUN), alignment=_RUN_BYTES).address
-        with rolled(code, shape.length // _RUN) as run, rolled(code, -(-shape.lines // most)) as part:
+        with (
+            rolled(code, code.binary("udiv", length, _RUN)) as run,
+            rolled(code, ceiling(code, all_lines, most)) as part,
+        ):
             line = code.binary("mul", part, most)
-            lines = code.intrinsic("umin", code.binary("sub", constant(I64, shape.lines), line), most)
+            lines = code.intrinsic("umin", code.binary("sub", all_lines, line), most)
             sizes = constant(I64, pitch), constant(I64, _RUN), code.binary("udiv", lines, _RUN)
             moved_along = along._replace(first=code.binary("add", along.first, code.binary("mul", run, _RUN)))
             moved_down = down._replace(first=code.binary("add", down.first, line))
-            self._pack_lines(code, shape.dtype, buffer, matrix, *sizes, *moved_along, *moved_down)
+            self._pack_lines(code, dtype, buffer, matrix, *sizes, *moved_along, *moved_down)
             corner = advanced(code, advanced(code, panel, line, shape.pitch), run, _RUN_BYTES)
             self._transpose(code, buffer, pitch, corner, shape.pitch, lines)
 
@@ -100,27 +118,27 @@ class Packer:
 
         def write(code: Code, panel: Operand, matrix: Operand, pitch: Operand, *rest: Operand) -> None:
             lines, runs, down, along = rest[0], rest[1], Axis(*rest[2:5]), Axis(*rest[5:])
-            length = code.binary("mul", runs, _RUN)
-            room = code.intrinsic("usub.sat", along.extent, code.binary("sub", length, 1))
-            is_plain = code.binary("and", code.compare("eq", along.stride, 1), code.compare("ult", along.first, room))
+            # The first runs of a line take one load each, as far as they lie inside the matrix.
+            is_plain = code.binary("and", code.compare("eq", along.stride, 1), code.compare("sge", along.first, 0))
+            inside = code.binary("udiv", code.intrinsic("usub.sat", along.extent, along.first), _RUN)
+            plain_runs = code.select(is_plain, code.intrinsic("umin", inside, runs), constant(I64, 0))
             with rolled(code, lines) as number:
                 line, target = code.binary("add", down.first, number), advanced(code, panel, number, pitch)
                 source = advanced(code, matrix, code.binary("mul", line, down.stride), dtype.size)
-                has_line, done = code.compare("ult", line, down.extent), code.label("packed")
+                has_line = code.compare("ult", line, down.extent)
+                plain, extent = (code.select(has_line, each, constant(I64, 0)) for each in (plain_runs, along.extent))
 
                 def put(run: Operand, bits: Operand) -> None:
                     code.store(as_factor(code, self._elements, bits, dtype), advanced(code, target, run, _RUN_BYTES))
 
-                with code.leaving_if(code.binary("and", has_line, is_plain), expected=True):
-                    first = advanced(code, source, along.first, dtype.size)
-                    with rolled(code, runs) as run:
-                        put(run, code.load(type, advanced(code, first, run, _RUN * dtype.size), 1))
-                    code.jump(done)
-                extent = code.select(has_line, along.extent, constant(I64, 0))
-                with rolled(code, runs) as run:
+                first = advanced(code, source, along.first, dtype.size)
+                with code.when(code.compare("ne", plain, 0)), rolled(code, plain) as run:
+                    address = advanced(code, first, run, _RUN * dtype.size)
+                    lookahead.prefetch_later_line(code, address, code.binary("mul", down.stride, dtype.size))
+                    put(run, code.load(type, address, 1))
+                with code.when(code.compare("ne", plain, runs)), code.counting(plain, runs, unrolls=False) as run:
                     index = code.binary("add", along.first, code.binary("mul", run, _RUN))
                     put(run, self._load_run(code, dtype, source, Axis(index, extent, along.stride)))
-                code.continue_at(done)
 
         call(caller, f"pack_lines.{dtype}", write, args)
 
