@@ -12,6 +12,7 @@ from warpforth import ops
 
 _OF_BLAS = 0.7  # the share of PyTorch's speed that a product of f32 must reach on the CPU
 _OF_CUBLAS = 0.85  # and one on a GPU's tensor cores
+_THIN_OF_BLAS, _THIN_OF_A_COPY = 0.33, 0.6  # for a product with a short side: on the CPU, and of a GPU's bandwidth
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -27,6 +28,7 @@ def cases(bench: Bench) -> Iterator[Case]:
         a, b = bench.random(1024, 1024), bench.random(1024, 1024)
         yield _product(bench, "matmul float32, 1024 cubed", ops.matmul, torch.matmul, a, b)
     yield from _layers(bench)
+    yield from _thin(bench)
     if bench.device == "cuda" and torch.cuda.get_device_capability() >= (8, 9):
         yield from _bytes(bench)
 
@@ -58,6 +60,33 @@ def _layers(bench: Bench) -> Iterator[Case]:
         yield _product(bench, f"matmul {name}, {layout}", ops.matmul, torch.matmul, *operands)
     left, right = random(16 * side, 128).T, random(16 * side, 128)
     yield bench.case(f"matmul {name}, long sums", ops.matmul, torch.matmul, left, right, is_memory_bound=False)
+
+
+def _thin(bench: Bench) -> Iterator[Case]:
+    """Products with a side too short for a tile. Each is bound by its largest array."""
+    side = 2 * bench.length + 3
+    length = side * side // 4
+    shapes = {
+        "one dot product": ((4 * length,), (4 * length,)),
+        "a matrix by a vector": ((side, side), (side,)),
+        "a vector by a matrix": ((side,), (side, side)),
+        "3 rows": ((3, side), (side, side)),
+        "3 columns": ((side, side), (side, 3)),
+        "an outer product": ((side, 1), (1, side)),
+        "5 terms": ((side, 5), (5, side)),
+        "many rows of 3 by 3": ((length, 3), (3, 3)),
+        "2 by 3 of long sums": ((2, length), (length, 3)),
+        "a batch of 3 by 3": ((length // 4, 3, 3), (length // 4, 3, 3)),
+    }
+    cases = [
+        bench.case(f"matmul float32, {name}", ops.matmul, torch.matmul, bench.random(*left), bench.random(*right))
+        for name, (left, right) in shapes.items()
+    ]
+    for width, features in (3, 17), (65, 2):
+        operands = bench.random(length // 8, width), bench.random(features, width), bench.random(features)
+        cases.append(bench.case(f"linear float32, {width} to {features}", ops.linear, functional.linear, *operands))
+    least = None if bench.scale == 1 else _THIN_OF_BLAS if bench.device == "cpu" else _OF_CUBLAS
+    return (case._replace(least_share=least, least_bandwidth=_THIN_OF_A_COPY) for case in cases)
 
 
 def _bytes(bench: Bench) -> Iterator[Case]:

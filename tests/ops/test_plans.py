@@ -35,7 +35,7 @@ def test_a_plan_needs_no_array_and_can_be_pickled():
 
 
 def test_the_features_of_the_target_choose_the_kernel():
-    turing, a = H100._replace(features=frozenset()), zeros(16, 16, dtype=np.float16)
+    turing, a = H100._replace(features=frozenset()), zeros(64, 64, dtype=np.float16)
     chosen = [plan_of(target, ops.matmul, a, a).launches[0].kernel for target in (H100, CPU, turing)]
     assert chosen == ["gemm/matmul-tiles", "gemm/matmul-tiles", "gemm/matmul-scalar"]
 

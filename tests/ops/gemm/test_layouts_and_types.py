@@ -77,6 +77,7 @@ def random_problem(seed):
 
 @pytest.mark.sampled(one_in=11)
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.usefixtures("in_tiles")
 def test_random_problems(device, seed):
     a, b, out, options, expected = random_problem(seed)
     assert ops.matmul(a, b, **options, out=out, device=device) is out
@@ -85,6 +86,7 @@ def test_random_problems(device, seed):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.usefixtures("in_tiles")
 def test_random_problems_are_clean_under_the_sanitizer(seed):
     a, b, out, options, expected = random_problem(seed)
     with planning_for(TURING if seed < 106 else H100) as plans, ops.sanitized() as launches:
@@ -117,6 +119,7 @@ def test_more_leading_axes_than_a_kernel_has():
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2)])
+@pytest.mark.usefixtures("in_tiles")
 def test_the_longest_axis_that_shares_the_right_operand_gives_the_rows(order):
     a = random(3, 100, 16).transpose(order)
     (launch,) = plan_of(H100, ops.matmul, a, random(16, 300)).launches
@@ -134,9 +137,9 @@ def test_the_longest_axis_that_shares_the_right_operand_gives_the_rows(order):
         ((3, 2, 9000), (9000, 2), BF16),
     ],
 )
-def test_matrices_that_would_not_fill_a_tile_get_dot_products(call, left, right, dtype):
+def test_matrices_that_would_not_fill_a_tile_get_a_warp_or_a_thread_for_each_sum(call, left, right, dtype):
     a, b = random(*left, dtype=dtype), random(*right, dtype=dtype, seed=1)
-    assert plan_of(H100, ops.matmul, a, b).launches[0].kernel == "gemm/matmul-dots"
+    assert plan_of(H100, ops.matmul, a, b).launches[0].kernel == f"gemm/matmul-{'dots' if left[-1] > 32 else 'columns'}"
     expected = np.asarray(abs(exact(a) @ exact(b) * 0.5))
     assert_close(call(ops.matmul, a, b, "FABS", scale=0.5, like=expected.astype(dtype)), expected)
 
@@ -151,6 +154,7 @@ def test_a_gpu_copies_a_broadcast_operand_that_it_reads_many_times():
 
 @pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("terms", [2100, 40_000])
+@pytest.mark.usefixtures("in_tiles")
 def test_split_sums_of_a_batch_reach_a_transposed_result(device, terms):
     a, b = by_columns(random(2, 8, terms, dtype=BF16)), random(terms, 16, dtype=BF16)
     out = by_columns(poisoned((2, 8, 16), np.float32))
@@ -172,6 +176,7 @@ def test_sums_of_int8_are_exact(device):
 
 
 @pytest.mark.sweep
+@pytest.mark.usefixtures("in_tiles")
 def test_long_sums_of_8_bit_floats_keep_their_digits(device):
     a, b = abs(random(16, 2048)).astype(E4M3), by_columns(abs(random(2048, 32)).astype(E4M3))
     result = ops.matmul(a, b, device=device)
@@ -180,6 +185,7 @@ def test_long_sums_of_8_bit_floats_keep_their_digits(device):
 
 
 @pytest.mark.sweep
+@pytest.mark.usefixtures("in_tiles")
 def test_a_result_of_8_bit_floats_saturates(device):
     a, b = np.eye(64, dtype=E4M3), by_columns((random(64, 96) * 50).astype(E4M3))
     result = ops.matmul(a, b, out_dtype=E4M3, scale=4, device=device)

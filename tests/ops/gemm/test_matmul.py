@@ -26,6 +26,7 @@ def device(tile_device):
 
 @pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, BF16])
+@pytest.mark.usefixtures("in_tiles")
 def test_awkward_sizes(call, dtype):
     for m, k, n in [(1, 1, 1), (67, 131, 35), (0, 8, 8), (8, 0, 8), (70, 104, 136), (600, 8, 72)]:
         check(call, m, k, n, dtype)
@@ -34,6 +35,7 @@ def test_awkward_sizes(call, dtype):
 @pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(("rows", "multiprocessors"), [(500, 2), (300, 4)], ids=["paired", "unpaired"])
+@pytest.mark.usefixtures("in_tiles")
 def test_a_block_computes_several_large_tiles(call, device, dtype, rows, multiprocessors, monkeypatch):
     for name in "_SHAPES", "_SHAPES_FOR_WGMMA":
         monkeypatch.setattr(tiling, name, ((128, 256), (128, 128)) if dtype == np.float16 else ((128, 128),))
@@ -42,6 +44,7 @@ def test_a_block_computes_several_large_tiles(call, device, dtype, rows, multipr
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.usefixtures("in_tiles")
 def test_a_gpus_plan_is_clean_under_the_sanitizer(dtype):
     a, b = random(250, 456, dtype=dtype), random(456, 520, dtype=dtype)
     result, _ = sanitized_as_for_a_gpu(ops.matmul, a, b, multiprocessors=2)
@@ -49,6 +52,7 @@ def test_a_gpus_plan_is_clean_under_the_sanitizer(dtype):
 
 
 @pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.usefixtures("in_tiles")
 def test_a_card_without_tiles_gets_the_scalar_kernel(is_large):
     a, b = random(150, 72, dtype=np.float16), random(72, 136, dtype=np.float16)
     with planning_for(H100._replace(features=frozenset(), multiprocessors=1 if is_large else 40)):
@@ -71,6 +75,7 @@ def test_every_tiling_fits_and_keeps_the_promise_of_paired_blocks(multiprocessor
 
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.usefixtures("in_tiles")
 def test_an_epilogue(call, dtype):
     def gelu(x):
         return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2

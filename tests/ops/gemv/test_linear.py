@@ -34,6 +34,16 @@ def test_weights_that_are_not_aligned_for_wide_loads(call):
     assert_close(call(linear, x, weight, like=x[:10]), exact(x) @ exact(weight).T)
 
 
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize(("rows", "width", "weights"), [(1, 576, BF16), (3, 80, np.float32), (11, 33_008, np.float16)])
+def test_a_gpus_kernel_for_a_models_layer(call, rows, width, weights):
+    weight, x, bias = random(64, width, dtype=weights, seed=1), random(rows, width), random(64, seed=2)
+    assert plan_of(H100, linear, x, weight, bias).launches[0].kernel == "gemv/linear"
+    expected = exact(x) @ exact(weight).T + exact(bias)
+    with planning_for(H100):
+        assert_close(call(linear, x, weight, bias, like=expected.astype(np.float32)), expected)
+
+
 @pytest.mark.sampled(one_in=9)
 @pytest.mark.parametrize("seed", range(8))
 def test_random_layers(tile_device, seed):
@@ -56,29 +66,39 @@ def test_random_layers(tile_device, seed):
 
 @pytest.mark.parametrize(("rows", "kernel"), [(1, "gemv/linear"), (500, "gemm/matmul-tiles")])
 def test_views_and_a_bias_take_one_launch(rows, kernel):
-    x, weight = random(2, rows + 1, 80, dtype=BF16)[:, 1:, :64], random(300, 72, dtype=BF16)[:, 8:]
-    plan = plan_of(H100, linear, x, weight, random(300), out=np.empty((2, rows, 304), BF16)[..., 4:])
+    x, weight = random(2, rows + 1, 80, dtype=BF16)[:, 1:, :64], random(320, 72, dtype=BF16)[:, 8:]
+    plan = plan_of(H100, linear, x, weight, random(320), out=np.empty((2, rows, 324), BF16)[..., 4:])
     assert ([each.kernel for each in plan.launches], plan.scratch) == ([kernel], ())
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize(("weights", "vectors"), [(np.float16, np.float32), (BF16, np.float16)])
+@pytest.mark.parametrize("rows", [1, 70])
+def test_the_cpu_widens_weights_as_it_reads_them(rows, weights, vectors):
+    x, weight, bias = random(rows, 150, dtype=vectors), random(210, 150, dtype=weights), random(210)
+    with planning_for(devices.choose("cpu").target) as plans:
+        assert_close(linear(x, weight, bias, device="cpu"), exact(x) @ exact(weight).T + exact(bias))
+    assert (len(plans[0].launches), plans[0].scratch) == (1, ())
 
 
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("width", [24, 8200])
-def test_weights_of_another_type_are_widened_a_slab_at_a_time(monkeypatch, width):
-    monkeypatch.setattr(slabs, "_SLAB_BYTES_FOR_VECTOR_WARPS", 4 * 256 * width)
+def test_a_gpu_widens_weights_of_another_type_a_slab_at_a_time(monkeypatch, width):
+    monkeypatch.setattr(slabs, "_SLAB_BYTES", 4 * 256 * width)
     x, weight, bias = random(40, width), random(800, width, dtype=BF16), random(800)
-    target = devices.choose("cpu").target
-    with planning_for(target) as plans:
+    with planning_for(H100) as plans:
         assert_close(linear(x, weight, bias, device="cpu"), exact(x) @ exact(weight).T + exact(bias))
     assert plans[0].scratch[0].shape == (256, width)
     assert len(plans[0].scratch) <= 3
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sampled(one_in=19)
 @pytest.mark.parametrize(
     ("weights", "vectors", "order"), [(BF16, np.float32, "C"), (BF16, BF16, "C"), (np.float32, np.float32, "F")]
 )
-def test_each_of_eight_rows_has_the_same_bits_alone(device, weights, vectors, order):
-    weight, x = random(24, 2504, dtype=weights).copy(order), random(2, 5, 2504, dtype=vectors)[:, 1:]
+@pytest.mark.parametrize("shape", [(24, 2504), (64, 2512), (3, 17_000), (50, 29)], ids=str)
+def test_each_of_eight_rows_has_the_same_bits_alone(device, weights, vectors, order, shape):
+    weight, x = random(*shape, dtype=weights).copy(order), random(2, 5, shape[1], dtype=vectors)[:, 1:]
     alone = [[linear(each, weight, device=device) for each in rows] for rows in x]
     assert_same_bits(linear(x, weight, device=device), np.array(alone))
 
@@ -109,4 +129,4 @@ def test_widths_must_agree():
 
 @pytest.mark.standin
 def test_the_largest_variant_keeps_to_registers():
-    assert "LDG.E.128" in lean_sass(gpu_kernels(linear, random(8, 64), random(2200, 64, dtype=BF16)), "sm_90")
+    assert "LDG.E.128" in lean_sass(gpu_kernels(linear, random(8, 64), random(2208, 64, dtype=BF16)), "sm_90")

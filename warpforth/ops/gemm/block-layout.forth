@@ -26,3 +26,8 @@
 
 \ Turns a matrix's row and column into those of the array that holds it, or holds its transpose.
 : AS-STORED ( row column is-transposed -- row' column' )  IF SWAP THEN ;
+
+\ Where an element lies among the parts of split sums, which hold the whole batch of results for each split.
+: PART-INDEX { split i0 i1 i2 row column b0 b1 b2 rows columns -- n }
+  split b0 * i0 +  b1 * i1 +  b2 * i2 +  rows * row +  columns * column +
+;

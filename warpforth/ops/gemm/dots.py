@@ -1,35 +1,42 @@
-"""Computes a product as separate dot products, where its matrices would leave a tile almost empty."""
+"""Computes a product as dot products, where one operand has few rows and the terms of the other are adjacent."""
 
-from warpforth import dtypes, limits
+from warpforth.limits import WARP
+from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_lanes
 from warpforth.ops.gemm.finishing import Finishing
 from warpforth.ops.gemm.matrices import Matrices
 from warpforth.ops.gemm.problem import Problem
-from warpforth.ops.plan import Defines, PlanBuilder
+from warpforth.ops.gemm.split_k import SplitK, sum_type
+from warpforth.ops.plan import Argument, Defines, PlanBuilder
 from warpforth.target import Target
 
-SEGMENT = 8192  # the most terms for one warp
-_FEW_ELEMENTS = 16  # in a matrix of the result, which gain little from sharing their operands
-_SMALL_MATRIX, _LARGE_BATCH, _SHORT_SUM = 64, 64, 32
+_ROWS, _WARPS = 4, 4
+_MANY_ROWS = 16
+_LONGEST_SEGMENT, _SHORTEST_SEGMENT = 8192, 1024
+_WARPS_OF_A_MULTIPROCESSOR = 32  # that keep enough loads on their way
+_BYTES_FOR_A_VECTOR_WARP = 2**17  # of the long operand, which the next rows of the other then find in the cache
 
 
-def lanes_for(target: Target, problem: Problem, matrices: Matrices) -> int:
-    """The lanes that should share each dot product, or 0 if tiles are faster."""
-    warps = matrices.c.length * (problem.terms // SEGMENT + 1)
-    if not problem.factor.is_float or problem.factor == dtypes.TF32 or warps > limits.DIMENSION:
-        return 0
-    elements = problem.rows * problem.columns
-    is_vector = 1 in (problem.rows, problem.columns)
-    if problem.terms <= _SHORT_SUM:
-        return int(problem.matrices >= _LARGE_BATCH and (elements <= _SMALL_MATRIX or is_vector))
-    # With tensor cores, a tile reads a matrix at the memory's speed however empty the other operand is.
-    has_adjacent_terms = matrices.a.has_unit_stride and matrices.b.transposed().has_unit_stride
-    streams = is_vector and has_adjacent_terms and not problem.uses_tensor_cores(target)
-    return limits.WARP if elements <= _FEW_ELEMENTS or streams else 0
+def choose_segment(target: Target, problem: Problem) -> int:
+    """Splits keep digits, and on a GPU give more warps."""
+    segment = _LONGEST_SEGMENT
+    if not has_vector_warps(target):
+        warps = ceil_div(problem.matrices * problem.rows * problem.columns, _ROWS)
+        splits = max(target.multiprocessors * _WARPS_OF_A_MULTIPROCESSOR // warps, 1)
+        segment = min(max(power_of_two(ceil_div(problem.terms, splits)), _SHORTEST_SEGMENT), segment)
+    return segment if problem.terms > 2 * segment else 0
 
 
-def launch(plan: PlanBuilder, matrices: Matrices, finishing: Finishing, segment: int, *, lanes: int) -> None:
-    """With a `segment`, the first axis of `c` has all the splits' parts."""
-    a, b, c = matrices
-    defines: Defines = {"T": str(a.dtype), "TB": str(b.dtype), "RESULT": str(c.dtype), "LANES": lanes}
-    arrays = {"A": a, "B": b.transposed(), "C": c}
-    finishing.launch(plan, "gemm/matmul-dots", defines, {**arrays, "SEGMENT": segment, "ELEMENTS": c.length})
+def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, split: SplitK) -> None:
+    """The kernel's B is the operand that has many rows, or else one whose terms are adjacent."""
+    problem = matrices.problem()
+    exchanges = (problem.is_left_along, problem.rows) > (problem.is_right_along, problem.columns)
+    if max(problem.rows, problem.columns) > _MANY_ROWS:
+        exchanges = problem.rows > problem.columns
+    a, b, _ = matrices.transposed() if exchanges else matrices
+    rows, warps, groups = _ROWS, _WARPS, 1
+    if has_vector_warps(target):  # the sums take at most half of the registers
+        rows, warps = min(max(vector_lanes(target, sum_type(a.dtype).size) // 4, 1), _ROWS), 1
+        groups = min(ceil_div(_BYTES_FOR_A_VECTOR_WARP, rows * (split.segment or a.shape[-1]) * b.itemsize), WARP)
+    defines: Defines = {**matrices.types, "T": str(a.dtype), "TB": str(b.dtype), "ROWS": rows, "WARPS": warps}
+    arguments: dict[str, Argument] = {"A": a, "B": b.transposed(), "C-TRANSPOSED": exchanges, "GROUPS": groups}
+    finishing.launch(plan, "gemm/matmul-dots", defines, arguments | split.arguments(plan))

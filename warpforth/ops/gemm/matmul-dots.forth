@@ -1,58 +1,96 @@
-\! kernel matmul-dots -- C = EPILOGUE(SCALE A B^T + BIAS), as dot products, for matrices that would not fill a tile
+\! kernel matmul-dots -- C = EPILOGUE(SCALE A B^T + BIAS), as dot products, where A has few rows
 \! type T f32
 \! type TB T
-\! type RESULT T -- the sums' own type if there are several splits
+\! type SUM f32 -- f64 if T is
+\! type RESULT T
 \! type TBIAS f32
-\! precision T
+\! precision SUM
 \! include activations
 \! include warp
 \! include "block-layout.forth"
 \! hook EPILOGUE ( f -- f )
-\! const LANES 32 -- that share one element's sum: 1 or 32
+\! const ROWS 4 -- the rows of B in a group, which share each element of A
+\! const WARPS 4
 \! param A T[B0,B1,B2,M,TERMS] strided
 \! param B TB[B0,B1,B2,N,TERMS] strided
-\! param C RESULT[C0,B1,B2,M,N] strided -- C0 is B0 times the splits
-\! param BIAS TBIAS[N] strided optional
-\! param SCALE T optional
+\! param C RESULT[B0,B1,B2,C-ROWS,C-COLUMNS] strided
+\! param PARTS SUM[] -- which take the place of C, unfinished, if the sums are split
+\! param BIAS TBIAS[C-COLUMNS] strided optional
+\! param SCALE SUM optional
 \! param B0 i32
 \! param B1 i32
 \! param B2 i32
-\! param C0 i32
 \! param M i32
 \! param N i32
 \! param TERMS i32
+\! param C-ROWS i32
+\! param C-COLUMNS i32
+\! param C-TRANSPOSED bool -- whether C holds the transpose of the product
 \! param SEGMENT i32 -- the terms in each split of the sums, or 0 if they are not split
-\! param ELEMENTS i32
-\! assert C0 B1 * B2 * M * N *  ELEMENTS = -- ELEMENTS counts those of C
-\! grid ELEMENTS LANES * 128 CEIL/
-\! block 32 4 fixed
+\! param SPLITS i32
+\! param GROUPS i32 -- for each warp
+\! private SUMS SUM[ROWS]
+\! private RESULTS SUM[ROWS]
+\! assert TERMS 32 >= -- each lane has a term
+\! assert GROUPS 1 33 WITHIN -- a lane keeps each group's results
+\! assert M N C-TRANSPOSED IF SWAP THEN  C-COLUMNS =  SWAP C-ROWS =  AND -- C has the product's shape
+\! grid N ROWS GROUPS * CEIL/  M * B0 * B1 * B2 * SPLITS *  WARPS CEIL/
+\! block 32 WARPS fixed
 \! input B0 1
 \! input B1 1
 \! input B2 1
-\! input C0 1
 \! input M 2
 \! input N 1
-\! input TERMS 3
+\! input TERMS 33
+\! input C-ROWS 2
+\! input C-COLUMNS 1
+\! input C-TRANSPOSED false
 \! input SEGMENT 0
-\! input ELEMENTS 2
-\! input A 1 2 3  4 5 6
-\! input B 1 10 100
+\! input SPLITS 1
+\! input GROUPS 1
+\! input A arange
+\! input B ones
 \! input BIAS 1000
 \! input SCALE 2
-\! expect C 1642 2308
+\! expect C 2056 4234
 
-\ Each warp computes one element of C, with its lanes along the sum, or else each lane computes one.
+\ A warp multiplies one row of A by groups of rows of B, with its lanes along the sums. The rows of a group lie far
+\ apart, so that from one group to the next each continues a long run of memory. Each lane keeps one group's results.
 
-: dot { i0 i1 i2 row column start end -- sum }
-  0.0  end  start TID-X LANES MOD +  UNROLL +DO
-    i0 i1 i2 row I A[]@  i0 i1 i2 column I B[]@  ROT FMA
-  LANES +LOOP
-  LANES 1 > IF  WARP-SUM  THEN ;
+: all-groups ( -- n )  N ROWS CEIL/ ;
+: in-group { group n -- column }  n all-groups * group + ;
 
-BID-X 4 * TID-Y +  LANES 1 = IF  32 * TID-X +  THEN { number }
-number ELEMENTS 1- MIN  N /MOD  M B0 B1 B2 TILE-MATRIX-AND-SPLIT { column row i0 i1 i2 split }
-i0 i1 i2 row column  split SEGMENT TERMS SPLIT-TERMS  dot { sum }
-number ELEMENTS <  TID-X LANES MOD 0=  AND IF
-  sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  column BIAS[]@ F+  THEN  EPILOGUE
-  split B0 * i0 +  i1 i2 row column C[]!
-THEN
+\ Past the end of B the last row is read again, which spares the inner loop a branch.
+: add-terms { i0 i1 i2 row group term is-new -- }
+  i0 i1 i2 row term A[]@ { factor }
+  ROWS 0 UNROLL DO
+    I SUMS[]@ { sum }
+    i0 i1 i2  group I in-group N 1- MIN  term B[]@  factor sum FMA  sum is-new SELECT  I SUMS[]!
+  LOOP ;
+
+\ The last step overlaps the one before, since a load with idle lanes is slow on a processor.
+: multiply { i0 i1 i2 row group start end -- }
+  ROWS 0 UNROLL DO  0.0 I SUMS[]!  LOOP
+  end start - 31 AND { rest }
+  end rest - start +DO  i0 i1 i2 row group  I TID-X +  TRUE add-terms  32 +LOOP
+  rest IF  i0 i1 i2 row group  end 32 - TID-X +  TID-X 32 rest - >=  add-terms  THEN ;
+
+: keep { owner -- }
+  ROWS 0 UNROLL DO  I SUMS[]@ WARP-SUM  I RESULTS[]@  TID-X owner 31 AND = SELECT  I RESULTS[]!  LOOP ;
+
+: store { sum split i0 i1 i2 row column -- }
+  SEGMENT IF
+    sum  split i0 i1 i2 row column  B0 B1 B2 C-ROWS C-COLUMNS PART-INDEX  PARTS[]!
+  ELSE
+    sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  column BIAS[]@ F+  THEN  EPILOGUE  i0 i1 i2 row column C[]!
+  THEN ;
+
+BID-X WARPS * TID-Y +  M /MOD  all-groups GROUPS CEIL/  B0 B1 B2 TILE-MATRIX-AND-SPLIT { row share i0 i1 i2 split }
+split SPLITS >= IF  EXIT  THEN
+split SEGMENT TERMS SPLIT-TERMS { start end }
+share GROUPS *  all-groups OVER - GROUPS MIN { first count }
+count 0 DO  i0 i1 i2 row  first I +  start end multiply  I keep  LOOP
+N ROWS MIN 0 DO
+  first TID-X +  I in-group { column }
+  TID-X count <  column N <  AND IF  I RESULTS[]@ split i0 i1 i2  row column C-TRANSPOSED AS-STORED  store  THEN
+LOOP

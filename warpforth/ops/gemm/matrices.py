@@ -4,7 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpforth.ops.plan import ArrayRef
+from warpforth import dtypes
+from warpforth.dtypes import DType
+from warpforth.ops.gemm.problem import Problem
+from warpforth.ops.gemm.split_k import sum_type
+from warpforth.ops.plan import ArrayRef, Defines
 from warpforth.runtime.views import layouts
 
 _BATCH_AXES = 3  # with the matrices' own two, as many as a tensor map can have
@@ -20,6 +24,35 @@ class Matrices(NamedTuple):
     def transposed(self) -> "Matrices":
         """The same product, as `c.T = b.T @ a.T`."""
         return Matrices(self.b.transposed(), self.a.transposed(), self.c.transposed())
+
+    @property
+    def types(self) -> Defines:
+        """The defines by which every kernel knows them."""
+        a, b, c = self
+        return {"T": str(a.dtype), "TB": str(b.dtype), "RESULT": str(c.dtype), "SUM": str(sum_type(a.dtype))}
+
+    def problem(self, *, tf32: bool = False) -> Problem:
+        a, b, c = self
+        factor = a.dtype if a.dtype == b.dtype or a.dtype in dtypes.F8_TYPES else dtypes.F32
+        assert isinstance(factor, DType)
+        return Problem(
+            factor=dtypes.TF32 if tf32 and factor == dtypes.F32 else factor,
+            result=c.dtype,
+            matrices=math.prod(c.shape[:-2]),
+            rows=c.shape[-2],
+            columns=c.shape[-1],
+            terms=a.shape[-1],
+            is_left_transposed=is_transposed(a),
+            is_right_transposed=is_transposed(b),
+            is_result_transposed=is_transposed(c),
+            is_left_along=a.has_unit_stride,
+            is_right_along=b.transposed().has_unit_stride,
+        )
+
+
+def with_axis_of_one(array: ArrayRef) -> ArrayRef:
+    """The view for a param that has such an axis last, so that no other stride is compiled in."""
+    return array.restrided((*array.shape, 1), (*array.byte_strides, array.itemsize))
 
 
 def is_transposed(matrix: ArrayRef) -> bool:

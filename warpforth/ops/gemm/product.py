@@ -1,24 +1,23 @@
 """Adds a matrix product to a plan: chooses its kernel, its tiles and its splits."""
 
-import functools
-import math
-
 from warpforth import dtypes
-from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, vector_width
-from warpforth.ops.gemm import dots, tiling
+from warpforth.ops.gemm import columns, dots, methods, strips, tiling
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.matrices import Matrices, as_stored, batches, is_transposed, without_repeats
+from warpforth.ops.gemm.methods import Method
 from warpforth.ops.gemm.problem import FEW_ROWS, Problem
-from warpforth.ops.gemm.split_k import Allocate, split_into, sum_type
+from warpforth.ops.gemm.split_k import Adding, Allocate, SplitK, split_into, sum_type
 from warpforth.ops.plan import FLOATS, Argument, ArrayRef, Defines, PlanBuilder, arithmetic_type
 from warpforth.ops.pointwise.mapping import map_elements
-from warpforth.target import Feature, Target
+from warpforth.target import Target
 
 _LARGE_SQUARE = 128  # the side of the larger square of the result that a block of `matmul-scalar` may compute
 _USES_WORTH_A_COPY = 256  # of each element of an operand
 _TILES, _SCALAR = "gemm/matmul-tiles", "gemm/matmul-scalar"
 _HOOKS_FOR_INTEGERS = {_TILES: {"FINISH": "2DROP", "ZERO": "0"}, _SCALAR: {"FINISH": "2DROP", "ACCUMULATE": "-ROT * +"}}
+_SEGMENTS = {Method.DOTS: dots.choose_segment, Method.COLUMNS: columns.choose_segment}
+_LAUNCHES = {Method.DOTS: dots.launch, Method.COLUMNS: columns.launch, Method.STRIPS: strips.launch}
 
 
 def add_product(
@@ -43,19 +42,26 @@ def add_product(
     is_like_one_row = keeps_row_bits and c.length <= FEW_ROWS * c.shape[-1]
     a, b = _fit_to_fetch(plan, target, a, c.shape[-1]), _fit_to_fetch(plan, target, b, c.shape[-2])
     for matrices in batches(a, b, c):
-        problem = _problem(matrices, tf32=tf32)
-        if not is_like_one_row and (lanes := dots.lanes_for(target, problem, matrices)):
-            segment, launch = dots.SEGMENT, functools.partial(dots.launch, lanes=lanes)
-        else:
-            segment = tiling.choose_segment(target, _as_one_row(problem) if is_like_one_row else problem)
-            launch = functools.partial(_launch, target=target, tf32=tf32)
+        problem = matrices.problem(tf32=tf32)
+        if is_like_one_row:
+            problem = problem.as_one_row()
+        method = methods.choose(target, problem)
+        segment = _SEGMENTS.get(method, tiling.choose_segment)(target, problem)
         split = split_into(allocate or plan.scratch, matrices.c, problem.terms, segment)
-        if split.segment:  # only whole sums can be finished
-            parts = split.parts.reshaped(split.splits * matrices.c.shape[0], *matrices.c.shape[1:])
-            launch(plan, matrices._replace(c=parts), PLAIN, split.segment)
-            split.add_parts(plan, finishing)
+        if method in _LAUNCHES:
+            _LAUNCHES[method](plan, target, matrices, finishing, split)
         else:
-            launch(plan, matrices, finishing, 0)
+            is_tuned = problem.is_worth_tuning(target)
+            _launch_tiles(plan, target, matrices, finishing, split, method=method, is_tuned=is_tuned, tf32=tf32)
+        if split.segment:
+            split.add_parts(plan, finishing, _adding(target, problem))
+
+
+def _adding(target: Target, problem: Problem) -> Adding | None:
+    """How the parts of split sums are added, unless that is to depend on how many there are."""
+    if has_vector_warps(target):
+        return Adding.ALONE
+    return None if problem.is_worth_tuning(target) else Adding.SHARED_ACROSS_ROWS
 
 
 def _fit_to_fetch(plan: PlanBuilder, target: Target, operand: ArrayRef, uses: int) -> ArrayRef:
@@ -73,43 +79,32 @@ def _fit_to_fetch(plan: PlanBuilder, target: Target, operand: ArrayRef, uses: in
     return copy
 
 
-def _problem(matrices: Matrices, *, tf32: bool) -> Problem:
-    a, b, c = matrices
-    assert isinstance(a.dtype, DType)
-    return Problem(
-        factor=dtypes.TF32 if tf32 and a.dtype == dtypes.F32 else a.dtype,
-        result=c.dtype,
-        matrices=math.prod(c.shape[:-2]),
-        rows=c.shape[-2],
-        columns=c.shape[-1],
-        terms=a.shape[-1],
-        is_left_transposed=is_transposed(a),
-        is_right_transposed=is_transposed(b),
-        is_result_transposed=is_transposed(c),
-    )
-
-
-def _as_one_row(problem: Problem) -> Problem:
-    """The problem without all that depends on the left operand and the result."""
-    return problem._replace(matrices=1, rows=1, is_left_transposed=False, is_result_transposed=False)
-
-
-def _launch(
-    plan: PlanBuilder, matrices: Matrices, finishing: Finishing, segment: int, *, target: Target, tf32: bool
+def _launch_tiles(
+    plan: PlanBuilder,
+    target: Target,
+    matrices: Matrices,
+    finishing: Finishing,
+    split: SplitK,
+    *,
+    method: Method,
+    is_tuned: bool,
+    tf32: bool,
 ) -> None:
-    """Launches a kernel that works in tiles. With a `segment`, the first axis of `c` has all the splits' parts."""
-    problem = _problem(matrices, tf32=tf32)
+    """Launches `matmul-tiles` or `matmul-scalar`, which take the parts of split sums for a larger batch of results."""
+    if segment := split.segment:
+        matrices, finishing = matrices._replace(c=split.batch_of_parts), PLAIN  # only whole sums can be finished
+    problem = matrices.problem(tf32=tf32)
     arguments: dict[str, Argument] = {"SEGMENT": segment}
-    if problem.factor != dtypes.F64 and Feature.TILES in target.features:
-        tiles = tiling.choose_tiling(target, problem._replace(terms=segment or problem.terms))
+    if method is Method.TILES:
+        tiles = tiling.choose_tiling(target, problem._replace(terms=segment or problem.terms), is_split=segment > 0)
         kernel, exchanges = _TILES, tiles.tile.exchanges
-        defines = {**tiles.defines, "SINGLE": problem.matrices == 1}
-        if problem.factor == dtypes.TF32:
-            defines |= {"LEFT": "tf32", "RIGHT": "tf32"}
+        defines = {**tiles.defines, "SINGLE": problem.matrices == 1 and not has_vector_warps(target)}
+        if problem.factor in (dtypes.TF32, dtypes.F32):  # whose panels widen any halves
+            defines |= dict.fromkeys(("LEFT", "RIGHT"), str(problem.factor))
         arguments["BLOCKS"] = tiles.blocks
     else:
         kernel, exchanges = _SCALAR, problem.is_result_transposed
-        defines = {**_scalar_defines(target, problem, matrices.transposed() if exchanges else matrices)}
+        defines = {**_scalar_defines(target, problem, matrices.transposed() if exchanges else matrices, is_tuned)}
     a, b, c = matrices.transposed() if exchanges else matrices
     defines |= {"T": str(a.dtype), "TB": str(b.dtype), "RESULT": str(c.dtype)}
     if not problem.factor.is_float:
@@ -119,14 +114,14 @@ def _launch(
     finishing.launch(plan, kernel, defines, {"A": as_stored(a), "B": as_stored(b), "C": c, **arguments})
 
 
-def _scalar_defines(target: Target, problem: Problem, matrices: Matrices) -> Defines:
+def _scalar_defines(target: Target, problem: Problem, matrices: Matrices, is_tuned: bool) -> Defines:
     """The types and the constants that only `matmul-scalar` has."""
     a, b, c = matrices
     width = min(vector_width(each.shape[-1], each) for each in (as_stored(a), as_stored(b), c))
     squares = problem.matrices * ceil_div(problem.rows, _LARGE_SQUARE) * ceil_div(problem.columns, _LARGE_SQUARE)
-    if has_vector_warps(target):  # a vector holds one element from each of the adjacent lanes
-        side, run, width = 4, 1, 1
-    elif a.dtype == dtypes.F64:
+    if not is_tuned:  # one kernel serves all such shapes
+        width, squares = 1, 0
+    if a.dtype == dtypes.F64:
         side, run = 4, 2
     else:
         side, run = 8 if squares >= blocks_per_wave(target) else 4, 4

@@ -10,8 +10,8 @@ from warpforth.ops.plan import ArrayRef, PlanBuilder
 from warpforth.target import Target
 
 # A GPU needs large slabs to fill its multiprocessors. On the CPU a slab should stay in the last cache.
-_SLAB_BYTES, _SLAB_BYTES_FOR_VECTOR_WARPS = 2**27, 2**23
-_ROW_STEP = 256  # the widest tile
+_SLAB_BYTES, _SLAB_BYTES_FOR_VECTOR_WARPS = 2**27, 2**21
+_ROW_STEP, _ROW_STEP_FOR_VECTOR_WARPS = 256, 192  # the widest tile
 
 
 def add_product_in_slabs(
@@ -31,7 +31,8 @@ def add_product_in_slabs(
     rows, terms = y.shape[-1], x.shape[-1]
     most_bytes = _SLAB_BYTES_FOR_VECTOR_WARPS if has_vector_warps(target) else _SLAB_BYTES
     slabs = max(ceil_div(rows * terms * x.itemsize, most_bytes), 1)
-    step = min(ceil_div(rows, slabs * _ROW_STEP) * _ROW_STEP, rows)
+    row_step = _ROW_STEP_FOR_VECTOR_WARPS if has_vector_warps(target) else _ROW_STEP
+    step = min(ceil_div(rows, slabs * row_step) * row_step, rows)
     memory, allocate = plan.scratch((step, terms), x.dtype), functools.cache(plan.scratch)
     for first in range(0, rows, step):
         end = min(first + step, rows)

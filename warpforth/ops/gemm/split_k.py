@@ -1,6 +1,8 @@
 """Splits the sums of a matrix product among blocks, and adds up their parts."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
+from types import MappingProxyType
 from typing import NamedTuple
 
 from warpforth import dtypes
@@ -8,7 +10,7 @@ from warpforth.dtypes import DType
 from warpforth.ops.common.sizing import ceil_div, power_of_two
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.problem import FEW_ROWS
-from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder, arithmetic_type
+from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder, arithmetic_type
 
 SHORTEST_SEGMENT = 256  # every segment is a multiple of it
 # The most terms in a sum that is not split. A result of 16 bits or fewer hides the rounding of more.
@@ -20,6 +22,14 @@ _RANK = 5  # of the result, as `sum-parts` sees it
 Allocate = Callable[[Sequence[int], DType], ArrayRef]
 
 
+class Adding(Enum):
+    """How the threads of `sum-parts` divide the sums, as its defines."""
+
+    ALONE = MappingProxyType({"SHARERS": 1})
+    SHARED = MappingProxyType({"SHARERS": _SHARERS})
+    SHARED_ACROSS_ROWS = MappingProxyType({"SHARERS": _SHARERS, "SPANS-ROWS": True})
+
+
 class SplitK(NamedTuple):
     """How a product's sums are divided along K, and where its kernel writes."""
 
@@ -28,13 +38,25 @@ class SplitK(NamedTuple):
     parts: ArrayRef  # the partial sums, or the result itself if the sums are not split
     result: ArrayRef
 
-    def add_parts(self, plan: PlanBuilder, finishing: Finishing = PLAIN) -> None:
+    @property
+    def batch_of_parts(self) -> ArrayRef:
+        """The parts in the result's shape, but with one batch for each split along the first axis."""
+        first, *others = self.result.shape
+        return self.parts.reshaped(self.splits * first, *others)
+
+    def arguments(self, plan: PlanBuilder) -> dict[str, Argument]:
+        """For a kernel that writes either the result or the parts, and so is compiled once for both."""
+        parts = self.parts.reshaped(self.parts.length) if self.segment else plan.unused(sum_type(self.result.dtype))
+        return {"C": self.result, "PARTS": parts, "SEGMENT": self.segment, "SPLITS": self.splits}
+
+    def add_parts(self, plan: PlanBuilder, finishing: Finishing = PLAIN, adding: Adding | None = None) -> None:
         """Adds the launch that sums the parts into the result, and finishes each sum."""
         shape = (*[1] * _RANK, *self.result.shape)[-_RANK:]
         rows, columns = self.result.length // shape[-1], shape[-1]
-        sharers = _SHARERS if self.splits > _MANY_PARTS and max(rows, FEW_ROWS) * columns <= _FEW_SUMS else 1
+        has_few_sums = self.splits > _MANY_PARTS and max(rows, FEW_ROWS) * columns <= _FEW_SUMS
+        adding = adding or (Adding.SHARED if has_few_sums else Adding.ALONE)
         parts = self.parts.reshaped(self.splits, rows, columns)
-        defines: Defines = {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), "SHARERS": sharers}
+        defines: Defines = {"T": str(self.result.dtype), "SUM": str(self.parts.dtype), **adding.value}
         finishing.launch(plan, "gemm/sum-parts", defines, {"PARTS": parts, "Y": self.result.reshaped(*shape)})
 
 

@@ -7,6 +7,7 @@
 \! include "../common/compensated-sums.forth"
 \! hook EPILOGUE ( f -- f )
 \! const SHARERS 1 -- the threads that share one element's parts
+\! const SPANS-ROWS FALSE -- whether a block's run goes on into the next rows, which suits short ones
 \! const COLUMNS 256 SHARERS / -- for each block
 \! param PARTS SUM[SPLITS,ROWS,N]
 \! param Y T[B0,B1,B2,M,N] strided
@@ -21,7 +22,7 @@
 \! param N i32
 \! shared SHARES SUM[2,SHARERS,COLUMNS]
 \! assert B0 B1 * B2 * M *  ROWS = -- each part has the rows of all of Y
-\! grid N COLUMNS CEIL/ ROWS *
+\! grid N ROWS * COLUMNS CEIL/  N COLUMNS CEIL/ ROWS *  SPANS-ROWS SELECT
 \! block COLUMNS SHARERS fixed
 \! input SPLITS 4
 \! input ROWS 1
@@ -35,18 +36,24 @@
 \! input SCALE none
 \! expect Y 16777220 15
 
-\ A block handles a run of one row. Where there are many parts, each of its rows of threads adds up a share of them.
+\ A block handles a run of elements. Where there are many parts, each of its rows of threads adds up a share of them.
+
+: is-inside { row column -- flag }  SPANS-ROWS IF  row ROWS  ELSE  column N  THEN < ;
 
 : share { row column -- total part }
-  0.0 0.0  column N < IF  SPLITS TID-Y UNROLL +DO  I row column PARTS[]@ F+ CARRY  SHARERS +LOOP  THEN ;
+  0.0 0.0  row column is-inside IF  SPLITS TID-Y UNROLL +DO  I row column PARTS[]@ F+ CARRY  SHARERS +LOOP  THEN ;
 
 : joined ( total part -- total' part' )
   1 TID-Y TID-X SHARES[]!  0 TID-Y TID-X SHARES[]!  BARRIER
   0.0 0.0  SHARERS 0 UNROLL DO  1 I TID-X SHARES[]@ F+  0 I TID-X SHARES[]@ F+ CARRY  LOOP ;
 
-BID-X  N COLUMNS CEIL/ /MOD  SWAP COLUMNS * TID-X +  { row column }
+SPANS-ROWS IF
+  BID-X COLUMNS * TID-X +  N /MOD SWAP
+ELSE
+  BID-X  N COLUMNS CEIL/ /MOD  SWAP COLUMNS * TID-X +
+THEN { row column }
 row column share  SHARERS 1 > IF  joined  THEN  F+ { sum }
-column N <  TID-Y 0=  AND IF
+row column is-inside  TID-Y 0=  AND IF
   row  M /MOD  B2 /MOD  B1 /MOD { i3 i2 i1 i0 }
   sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  column BIAS[]@ F+  THEN  EPILOGUE  i0 i1 i2 i3 column Y[]!
 THEN

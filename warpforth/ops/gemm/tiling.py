@@ -16,8 +16,9 @@ from warpforth.target import Feature, Target
 # A tile's height and width, from the largest down.
 _SHAPES = [(128, 256), (128, 128), (64, 128), (64, 64), (64, 32), (64, 16)]
 _SHAPES_FOR_WGMMA = [(128, 256), (128, 192), (128, 128), (128, 64), *_SHAPES[2:]]
-# On the CPU two stages are enough, which leaves room for a taller tile.
-_SHAPES_FOR_VECTOR_WARPS = [(192, 256), (128, 192), *_SHAPES[:4], (128, 32), (128, 16), (64, 16)]
+# On the CPU a tile costs nothing past the matrix's edges. The smaller is for results that would leave threads idle.
+_LARGE_TILE_FOR_VECTOR_WARPS, _SMALL_TILE_FOR_VECTOR_WARPS = Tile(False, 256, 192), Tile(False, 128, 96)
+_DEPTH_FOR_VECTOR_WARPS, _SEGMENT_FOR_VECTOR_WARPS = 128, 2048
 _WIDEST_IF_SHORT_OF_REGISTERS = 128
 _SLICE_BYTES = 128  # in a row of a slice of A: the widest swizzle
 _MOST_STAGES = 6
@@ -48,6 +49,10 @@ def choose_segment(target: Target, problem: Problem) -> int:
         return 0
     terms = problem.terms
     longest = accurate_segment(problem.result, problem.rows, problem.columns, terms) or terms
+    if has_vector_warps(target):
+        has_few_tiles = _SMALL_TILE_FOR_VECTOR_WARPS.count(problem) < costs.blocks_at_once(target) // 2
+        segment = _SEGMENT_FOR_VECTOR_WARPS if has_few_tiles else max(longest, _SEGMENT_FOR_VECTOR_WARPS)
+        return segment if terms >= 2 * segment else 0
 
     def multiplying(parts: Problem) -> int:
         return costs.with_reading(target, problem, costs.of_tiles(target, parts, _best_tile(target, parts)))
@@ -66,11 +71,13 @@ def choose_segment(target: Target, problem: Problem) -> int:
     return segment if segment < terms else 0
 
 
-def choose_tiling(target: Target, problem: Problem) -> Tiling:
+def choose_tiling(target: Target, problem: Problem, *, is_split: bool = False) -> Tiling:
     """For a product whose sums are split, each split of a matrix counts as a matrix."""
-    tile, depth = _best_tile(target, problem), _depth(target, problem)
+    if has_vector_warps(target):
+        return _for_vector_warps(target, problem, is_split=is_split)
+    tile, depth = _best_tile(target, problem), _depth(problem)
     tiles, uses_wgmma = tile.count(problem), problem.uses_wgmma(target)
-    has_warp_products = not has_vector_warps(target) and Feature.WARPGROUPS not in target.features
+    has_warp_products = Feature.WARPGROUPS not in target.features
     # One warpgroup of workers cannot hide its own latencies, so a second block shares the multiprocessor.
     resident = 2 if has_warp_products and tile.height == ROWS_OF_A_WARPGROUP and tiles > target.multiprocessors else 1
     if has_warp_products and _stages(target, problem, tile, depth, resident) < _ENOUGH_STAGES:
@@ -78,7 +85,7 @@ def choose_tiling(target: Target, problem: Problem) -> Tiling:
     if uses_wgmma and tile.height * tile.width <= _SMALL_TILE and problem.terms >= _LONG_SUM:
         depth *= 2
     most_blocks = resident * blocks_per_wave(target)
-    blocks = tiles if has_vector_warps(target) else min(tiles, most_blocks)
+    blocks = min(tiles, most_blocks)
     if not blocks % 2 and not costs.should_pair(target, problem, tile):
         blocks += 1 if blocks == tiles and blocks != most_blocks else -1
     return Tiling(
@@ -86,9 +93,23 @@ def choose_tiling(target: Target, problem: Problem) -> Tiling:
         depth=depth,
         stages=_stages(target, problem, tile, depth, resident),
         blocks=min(blocks, target.limits.grid[0]),
-        overlaps=has_vector_warps(target) or uses_wgmma,
+        overlaps=uses_wgmma,
         adds_slices=problem.has_short_accumulators(target),
     )
+
+
+def _for_vector_warps(target: Target, problem: Problem, *, is_split: bool) -> Tiling:
+    """A block for each tile. Products prefetch the next slice, so one stage is enough."""
+    large, small = (
+        each._replace(exchanges=problem.is_result_transposed)
+        for each in (_LARGE_TILE_FOR_VECTOR_WARPS, _SMALL_TILE_FOR_VECTOR_WARPS)
+    )
+    fills_large = (
+        min(large.extents(problem)) > small.height and large.count(problem) >= costs.blocks_at_once(target) // 2
+    )
+    tile = large if fills_large and not is_split else small
+    blocks = min(tile.count(problem) | 1, target.limits.grid[0])  # an even grid would promise pairs
+    return Tiling(tile, _DEPTH_FOR_VECTOR_WARPS, stages=1, blocks=blocks, overlaps=False, adds_slices=False)
 
 
 def _best_tile(target: Target, problem: Problem) -> Tile:
@@ -98,10 +119,10 @@ def _best_tile(target: Target, problem: Problem) -> Tile:
 def _tiles(target: Target, problem: Problem) -> Iterator[Tile]:
     """Those that the target has room for."""
     shapes = _SHAPES_FOR_WGMMA if problem.uses_wgmma(target) else _SHAPES
-    for height, width in _SHAPES_FOR_VECTOR_WARPS if has_vector_warps(target) else shapes:
+    for height, width in shapes:
         for exchanges in problem.is_result_transposed, not problem.is_result_transposed:
             tile = Tile(exchanges, height, width)
-            has_stages = _stages(target, problem, tile, _depth(target, problem)) >= 2
+            has_stages = _stages(target, problem, tile, _depth(problem)) >= 2
             if has_stages and _is_wide_enough(problem, tile) and not _would_spill(target, problem, tile):
                 yield tile
 
@@ -112,7 +133,7 @@ def _is_wide_enough(problem: Problem, tile: Tile) -> bool:
 
 
 def _would_spill(target: Target, problem: Problem, tile: Tile) -> bool:
-    if has_vector_warps(target) or tile.width <= _WIDEST_IF_SHORT_OF_REGISTERS:
+    if tile.width <= _WIDEST_IF_SHORT_OF_REGISTERS:
         return False
     if problem.factor in dtypes.F8_TYPES:  # the workers hold two sums, or else widen the operands
         return True
@@ -127,9 +148,7 @@ def _side_step(problem: Problem) -> int:
     return SIDE_STEP * (2 if problem.factor.size == 1 else 1)
 
 
-def _depth(target: Target, problem: Problem) -> int:
-    if has_vector_warps(target):
-        return _side_step(problem) if problem.terms <= 2 * SIDE_STEP else 4 * SIDE_STEP
+def _depth(problem: Problem) -> int:
     return _SLICE_BYTES // problem.factor.size
 
 
@@ -138,4 +157,4 @@ def _stages(target: Target, problem: Problem, tile: Tile, depth: int, resident: 
     reserved = 2 * PANEL_ALIGNMENT + (_STAGING_BYTES if Feature.WARPGROUPS in target.features else 0)
     each_stage = (tile.height + tile.width) * depth * problem.factor.size
     fitting = (target.limits.shared_bytes // resident - reserved) // each_stage
-    return min(fitting, 2 if has_vector_warps(target) else _MOST_STAGES)
+    return min(fitting, _MOST_STAGES)

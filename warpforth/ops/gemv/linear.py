@@ -10,7 +10,7 @@ from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.gemm.finishing import Finishing
-from warpforth.ops.gemm.problem import FEW_ROWS
+from warpforth.ops.gemm.problem import FEW_ROWS, Problem
 from warpforth.ops.gemm.product import add_product
 from warpforth.ops.gemm.slabs import add_product_in_slabs
 from warpforth.ops.plan import AT_LEAST_1D, FLOATS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
@@ -49,18 +49,25 @@ def plan_linear(target: Target, operands: Operands, options: Options) -> OpPlan:
     if not leading:
         x, y = x.reshaped(1, width), y.reshaped(1, features)
 
-    if math.prod(leading) <= _most_vectors(target, x, weight):
+    rows = math.prod(leading)
+    if rows <= _most_vectors(target, x, weight):
         _add_vector_products(plan, target, x, weight, bias, y)
-    elif weight.dtype == x.dtype:
+    elif weight.dtype == x.dtype or not _is_worth_tuning(target, rows if rows > FEW_ROWS else 1, weight):
         add_product(plan, target, x, weight.transposed(), y, Finishing(bias=bias), keeps_row_bits=True)
     else:
         _add_widened_product(plan, target, x, weight, bias, y)
     return plan.finish()
 
 
+def _is_worth_tuning(target: Target, rows: int, weight: ArrayRef) -> bool:
+    """Whether this is a GPU, and the layer gains from a kernel of its own. Any other gets `matmul`'s."""
+    problem = Problem(dtypes.F32, dtypes.F32, matrices=1, rows=rows, columns=weight.shape[0], terms=weight.shape[1])
+    return not has_vector_warps(target) and problem.is_worth_tuning(target)
+
+
 def _most_vectors(target: Target, x: ArrayRef, weight: ArrayRef) -> int:
     """The most that the kernel for vectors takes. It is never between 0 and `FEW_ROWS`, whose bits must agree."""
-    if not weight.has_unit_stride or not weight.length:
+    if not weight.has_unit_stride or not _is_worth_tuning(target, 1, weight):
         return 0
     if weight.dtype != x.dtype:
         return _MOST_VECTORS_OF_ANOTHER_TYPE
@@ -78,7 +85,7 @@ def _add_vector_products(
     plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef, bias: ArrayRef | None, y: ArrayRef
 ) -> None:
     features, width = weight.shape
-    run = 1 if has_vector_warps(target) else _run(weight)  # with one weight for each lane, every access is one vector
+    run = _run(weight)
     for rows in strided_rows({"X": x, "Y": y}):
         vectors = min(power_of_two(rows.rows), _MOST_VECTORS)
         defines: dict[str, int | str] = {"T": str(x.dtype), "TW": str(weight.dtype), "AXES": rows.axes, "RUN": run}
@@ -92,7 +99,7 @@ def _add_vector_products(
 
 def _rows_for_a_warp(target: Target, features: int, vectors: int) -> int:
     """More rows share the loads of the vectors, but make fewer blocks."""
-    rows = 1 if has_vector_warps(target) else {1: 1, 2: 2, 4: 2, 8: 4}[vectors]
+    rows = {1: 1, 2: 2, 4: 2, 8: 4}[vectors]
     while rows > 1 and features < rows * _WARPS * blocks_per_wave(target):
         rows //= 2
     return rows

@@ -1,0 +1,177 @@
+\! kernel matmul-strips -- C = EPILOGUE(SCALE A B + BIAS), for a processor's vectors, in tiles of any shape
+\! type T f32
+\! type TB T
+\! type SUM f32 -- f64 if T is
+\! type RESULT T
+\! type TBIAS f32
+\! precision SUM
+\! include activations
+\! include "block-layout.forth"
+\! hook EPILOGUE ( f -- f )
+\! const LANES 32 -- the columns in a strip
+\! const ROWS 6 -- that share each vector of B
+\! const PANEL-ROOM 64 -- in vectors. It is a power of two, and so is the next.
+\! const HELD-ROOM 64
+\! const MOST-STRIPS 32
+\! const C-HAS-GAPS FALSE -- whether C-ALONG may be other than 1
+\! param A T[] -- each is all the memory of a batch of matrices, so that an access has one bound, and not five
+\! param B TB[]
+\! param C RESULT[]
+\! param PARTS SUM[] -- which take the place of C, unfinished, if the sums are split
+\! param BIAS TBIAS[N,1] strided optional -- with an axis of 1 last, the same code serves any stride
+\! param SCALE SUM optional
+\! param A-FIRST i64 -- where the first element lies
+\! param A-STEP0 i64 -- the strides of the batch's three axes
+\! param A-STEP1 i64
+\! param A-STEP2 i64
+\! param A-DOWN i64 -- and those of a matrix
+\! param A-ALONG i64
+\! param B-FIRST i64
+\! param B-STEP0 i64
+\! param B-STEP1 i64
+\! param B-STEP2 i64
+\! param B-DOWN i64
+\! param B-ALONG i64
+\! param C-FIRST i64 -- these are for PARTS if the sums are split
+\! param C-STEP0 i64
+\! param C-STEP1 i64
+\! param C-STEP2 i64
+\! param C-DOWN i64
+\! param C-ALONG i64
+\! param B0 i32
+\! param B1 i32
+\! param B2 i32
+\! param M i32
+\! param N i32
+\! param TERMS i32
+\! param SEGMENT i32 -- the terms in each split of the sums, or 0 if they are not split
+\! param SPLITS i32
+\! param HEIGHT i32 -- of a tile
+\! param STRIPS i32 -- across a tile
+\! param DEPTH i32 -- the length of a slice along K
+\! param MATRICES i32 -- for each block
+\! shared PANEL SUM[PANEL-ROOM,LANES] -- a slice of B, one strip after another
+\! shared HELD SUM[HELD-ROOM,LANES] -- the tile's sums, from one slice to the next
+\! shared BIASES SUM[MOST-STRIPS,LANES]
+\! private SUMS SUM[ROWS]
+\! assert HEIGHT STRIPS MIN DEPTH MIN MATRICES MIN 0> -- a block has some work
+\! assert STRIPS MOST-STRIPS <=  STRIPS DEPTH * PANEL-ROOM <=  AND -- a slice fits the panel
+\! assert SEGMENT TERMS SEGMENT SELECT DEPTH <=  HEIGHT ROWS CEIL/ ROWS * STRIPS * HELD-ROOM <=  OR -- the sums fit
+\! grid M HEIGHT CEIL/  N STRIPS LANES * CEIL/ *  B0 * B1 *  B2 MATRICES CEIL/ *  SPLITS *
+\! block LANES fixed
+\! input A-DOWN 3
+\! input A-ALONG 1
+\! input B-DOWN 2
+\! input B-ALONG 1
+\! input C-DOWN 2
+\! input C-ALONG 1
+\! input B0 1
+\! input B1 1
+\! input B2 1
+\! input M 2
+\! input N 2
+\! input TERMS 3
+\! input SPLITS 1
+\! input HEIGHT 2
+\! input STRIPS 1
+\! input DEPTH 2
+\! input MATRICES 1
+\! input A 1 2 3  4 5 6
+\! input B 1 0  0 1  1 1
+\! input C 0 0  0 0
+\! input BIAS 100 200
+\! input SCALE 2
+\! expect C 108 210  120 222
+
+\ A block is one vector, with a lane for each column of a strip. It computes a tile of C, in each of several matrices.
+\ It packs a slice of B, and then multiplies that by a few rows of A at a time, which it reads where they lie.
+\ Locals named `in-a`, `in-b` and `in-c` are indices into those arrays.
+
+: panel-at { n -- addr }  n PANEL-ROOM 1- AND  TID-X PANEL[] ;
+: held-at { n -- addr }  n HELD-ROOM 1- AND  TID-X HELD[] ;
+: strips-in ( width -- n )  LANES 1- +  LANES U/ ;
+: is-inside { width strip -- flag }  TID-X  width strip LANES * -  0 MAX LANES MIN  < ;
+
+: pack-strip { in-b step width strip count -- }
+  width strip is-inside { has-column }
+  count 0 +DO
+    has-column IF  strip LANES * TID-X + step *  I B-DOWN * in-b +  + B[]@  ELSE  0.0  THEN
+    strip count * I + panel-at []!
+  LOOP ;
+
+\ Where it can, it reads B a row at a time, and with no mask.
+: pack { in-b width count -- }
+  B-ALONG 1 = IF
+    width LANES U/ { whole }
+    whole IF
+      count 0 +DO
+        whole 0 DO  J B-DOWN * in-b +  I LANES * + TID-X + B[]@  I count * J + panel-at []!  LOOP
+      LOOP
+    THEN
+    whole width strips-in < IF  in-b 1 width whole count pack-strip  THEN
+  ELSE
+    width strips-in 0 DO  in-b B-ALONG width I count pack-strip  LOOP
+  THEN ;
+
+: pack-bias { left width -- }
+  width strips-in 0 DO  I LANES * left + TID-X + N 1- MIN 0 BIAS[]@  I TID-X BIASES[]!  LOOP ;
+
+\ Past the `last` row that row is read again, which spares the inner loop a branch.
+: multiply { in-a last strip count at-once -- }
+  count 0 +DO
+    strip count * I + panel-at []@ { factor }
+    at-once 0 UNROLL DO  I last MIN A-DOWN *  J A-ALONG * in-a +  + A[]@  factor I SUMS[]@ FMA  I SUMS[]!  LOOP
+  LOOP ;
+
+: finished { sum strip -- sum' }
+  sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  strip MOST-STRIPS 1- AND TID-X BIASES[]@ F+  THEN  EPILOGUE ;
+
+: store { in-c last strip at-once -- }
+  strip LANES * TID-X +  C-HAS-GAPS IF  C-ALONG *  THEN  in-c + { first }
+  at-once 0 UNROLL DO
+    I last <= IF
+      I SUMS[]@  I C-DOWN * first + { sum index }
+      SEGMENT IF  sum index PARTS[]!  ELSE  sum strip finished  index C[]!  THEN
+    THEN
+  LOOP ;
+
+\ Adds a slice's products to `at-once` rows of the tile, whose sums start at `in-held` in HELD.
+: add-slice { in-a in-c in-held last width count is-first is-last at-once -- }
+  width strips-in 0 DO
+    I ROWS * in-held + { own }
+    is-first IF
+      at-once 0 UNROLL DO  0.0 I SUMS[]!  LOOP
+    ELSE
+      at-once 0 UNROLL DO  own I + held-at []@  I SUMS[]!  LOOP
+    THEN
+    in-a last I count at-once multiply
+    is-last IF
+      width I is-inside IF  in-c last I at-once store  THEN
+    ELSE
+      at-once 0 UNROLL DO  I SUMS[]@  own I + held-at []!  LOOP
+    THEN
+  LOOP ;
+
+: multiply-tile { in-a in-b in-c height width terms -- }
+  terms 1 MAX 0 +DO
+    terms I - DEPTH MIN  I 0=  I DEPTH + terms >= { count is-first is-last }
+    I B-DOWN * in-b +  width count pack
+    height 0 +DO
+      height 1- I - { last }
+      I A-DOWN * J A-ALONG * + in-a +  I C-DOWN * in-c +  I STRIPS *  last width count is-first is-last
+      last IF  ROWS add-slice  ELSE  1 add-slice  THEN
+    ROWS +LOOP
+  DEPTH +LOOP ;
+
+M HEIGHT CEIL/ { down }
+BID-X  down N STRIPS LANES * CEIL/ *  B0 B1 B2 MATRICES CEIL/ TILE-MATRIX-AND-SPLIT { tile i0 i1 share split }
+tile down /MOD  STRIPS LANES * *  SWAP HEIGHT * { left top }
+M top - HEIGHT MIN  N left - STRIPS LANES * MIN { height width }
+split SEGMENT TERMS SPLIT-TERMS { start end }
+A-FIRST  i0 A-STEP0 * +               i1 A-STEP1 * +  top A-DOWN * +    start A-ALONG * + { in-a }
+B-FIRST  i0 B-STEP0 * +               i1 B-STEP1 * +  start B-DOWN * +  left B-ALONG * + { in-b }
+C-FIRST  split B0 * i0 + C-STEP0 * +  i1 C-STEP1 * +  top C-DOWN * +    left C-ALONG * + { in-c }
+BIAS? IF  left width pack-bias  THEN
+share 1+ MATRICES * B2 MIN  share MATRICES *  DO
+  I A-STEP2 * in-a +  I B-STEP2 * in-b +  I C-STEP2 * in-c +  height width  end start -  multiply-tile
+LOOP

@@ -1,0 +1,91 @@
+"""Computes a product on the CPU in tiles whose shape is a run-time value: thin and small products, and all of f64."""
+
+from warpforth.ops.common.sizing import ceil_div, vector_lanes
+from warpforth.ops.gemm.finishing import Finishing
+from warpforth.ops.gemm.matrices import Matrices, is_transposed, with_axis_of_one
+from warpforth.ops.gemm.split_k import SplitK, sum_type
+from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.target import Target
+
+_ROWS = 6  # with strips of two registers, their sums take 12
+_PANEL_BYTES, _HELD_BYTES, _MOST_COLUMNS = 2**17, 2**16, 1024
+_NEAREST_CACHE_BYTES = 2**14  # for a panel that few rows read
+_DEPTH = 128
+_MOST_GATHERED_TERMS = 2  # of each row, which take less time than a store for that row alone
+_STREAMS = 16  # the rows of B that are read side by side, where reading it is most of the work
+_TERMS_WORTH_A_SCATTER = 16  # for each element of a row of the result
+_ELEMENTS_FOR_A_BLOCK = 2**15
+_AXES = "FIRST", "STEP0", "STEP1", "STEP2", "DOWN", "ALONG"
+
+
+def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, split: SplitK) -> None:
+    matrices = matrices._replace(c=split.batch_of_parts)
+    if _is_better_transposed(matrices, finishing):
+        matrices = matrices.transposed()
+    a, b, c = matrices
+    (rows, terms), columns = a.shape[-2:], c.shape[-1]
+    size = sum_type(a.dtype).size
+    lanes = vector_lanes(target, size)
+    lanes *= 1 if columns <= lanes else 2
+    vector_bytes, terms = lanes * size, max(split.segment or terms, 1)
+
+    strips = min(ceil_div(columns, lanes), _MOST_COLUMNS // lanes)
+    if rows <= 2 * _ROWS:
+        room = _NEAREST_CACHE_BYTES // vector_bytes
+        depth = min(terms, _DEPTH if is_transposed(b) else max(_STREAMS, room // strips))
+    else:
+        room, depth = _PANEL_BYTES // vector_bytes, ceil_div(terms, ceil_div(terms, _DEPTH))
+    strips = max(min(strips, room // depth), 1)
+    if depth < terms:
+        height = _HELD_BYTES // vector_bytes // strips // _ROWS * _ROWS
+    else:
+        height = max(_ELEMENTS_FOR_A_BLOCK // (min(strips * lanes, columns) + terms) // _ROWS, 16) * _ROWS
+    elements = rows * columns + (rows + columns) * terms
+
+    defines: Defines = {
+        **matrices.types,
+        "RESULT": str(split.result.dtype),
+        "C-HAS-GAPS": not c.has_unit_stride,
+        "LANES": lanes,
+        "ROWS": _ROWS,
+        "MOST-STRIPS": _MOST_COLUMNS // lanes,
+        "PANEL-ROOM": _PANEL_BYTES // vector_bytes,
+        "HELD-ROOM": _HELD_BYTES // vector_bytes,
+    }
+    arguments: dict[str, Argument] = {
+        **split.arguments(plan),
+        **_as_memory("A", a),
+        **_as_memory("B", b),
+        **_as_memory("C", c),
+        **dict(zip(("B0", "B1", "B2", "M", "TERMS"), a.shape, strict=True)),
+        "N": columns,
+        "HEIGHT": min(height, rows),
+        "STRIPS": strips,
+        "DEPTH": depth,
+        "MATRICES": max(_ELEMENTS_FOR_A_BLOCK // elements, 1),
+    }
+    if split.segment:
+        arguments["C"] = split.result.restrided((0,), (split.result.itemsize,))
+    bias = finishing.bias and with_axis_of_one(finishing.bias.broadcast_to((columns,)))
+    finishing._replace(bias=bias).launch(plan, "gemm/matmul-strips", defines, arguments)
+
+
+def _is_better_transposed(matrices: Matrices, finishing: Finishing) -> bool:
+    """Whether the lanes should lie down the columns of the result. A bias must then have one element."""
+    (rows, terms), columns = matrices.a.shape[-2:], matrices.c.shape[-1]
+    is_left_by_columns = is_transposed(matrices.a)
+    if columns == 1:
+        return rows > 1 and (is_left_by_columns or terms <= _MOST_GATHERED_TERMS)
+    is_tall = min(rows, terms) >= _TERMS_WORTH_A_SCATTER * columns
+    return finishing.bias is None and (is_transposed(matrices.c) or (is_left_by_columns and is_tall))
+
+
+def _as_memory(name: str, array: ArrayRef) -> dict[str, Argument]:
+    """The arguments for a batch of matrices: all from its lowest element to its highest, and the strides."""
+    reaches = [max(extent - 1, 0) * step for extent, step in zip(array.shape, array.steps, strict=True)]
+    first, length = -sum(min(each, 0) for each in reaches), sum(map(abs, reaches)) + 1 if array.length else 0
+    steps = *array.steps[:-1], 1 if array.has_unit_stride else array.steps[-1]
+    return {
+        name: array.restrided((length,), (array.itemsize,), -first * array.itemsize),
+        **{f"{name}-{axis}": step for axis, step in zip(_AXES, (first, *steps), strict=True)},
+    }
