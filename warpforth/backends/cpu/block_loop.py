@@ -55,9 +55,10 @@ class BlockLoop:
                 blocks = code.intrinsic("umin", code.binary("sub", end, block), in_row)
                 blocks = code.intrinsic("umin", blocks, spans.most_blocks)
                 worker.poll(self._block, block, blocks=spans.most_blocks)
-                with code.leaving_if(spans.run(code, self._block.address, blocks, code.offset(SCRATCH, records_start))):
-                    self._advance(blocks, head)
-                code.set(tries_spans, False)
+                done, pays = spans.run(code, self._block.address, blocks, code.offset(SCRATCH, records_start))
+                code.set(tries_spans, pays)
+                with code.leaving_if(code.compare("ne", done, 0)):
+                    self._advance(done, head)
         self._run_block(block)
         self._advance(constant(I64, 1), head)
 

@@ -156,7 +156,7 @@ class ConditionalRanges(Ranges):
             name, self._facts[name] = self._superseded.pop()
 
     def _assume(self, condition: Value, *, holds: bool) -> None:
-        for test, left, right in _comparisons(condition, holds):
+        for test, left, right in implied_comparisons(condition, holds):
             for value, low, high in self._implied(test, left, right):
                 name = self._value_number(value)
                 self._superseded.append((name, self._facts.get(name, ANY)))
@@ -189,7 +189,7 @@ def _with_addends(value: Value) -> Sequence[Value]:
     return (value, *value.args) if isinstance(value, Op) and value.opcode in (opcodes.ADD, opcodes.SUB) else (value,)
 
 
-def _comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
+def implied_comparisons(condition: Value, holds: bool) -> Iterator[tuple[Opcode, Value, Value]]:
     """The comparisons that follow if a condition holds, or if it fails. An integer holds if it is not zero."""
     pending = [(condition, holds)]
     for _ in range(_MAX_STEPS_IN_A_CONDITION):

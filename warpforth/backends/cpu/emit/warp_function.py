@@ -12,6 +12,8 @@ from warpforth.backends.cpu.abi.places import Cause, HostCall, Numbering, Trap
 from warpforth.backends.cpu.analysis import effort
 from warpforth.backends.cpu.analysis.effort import Attempt
 from warpforth.backends.cpu.analysis.flattening import Choices, flatten, flatten_as_chosen
+from warpforth.backends.cpu.analysis.invariant_checks import hoistable_checks
+from warpforth.backends.cpu.analysis.needless_checks import needless_checks
 from warpforth.backends.cpu.analysis.opcodes import ON_PIPES
 from warpforth.backends.cpu.analysis.regions import CONSTANT_FOR_A_THREAD, Regions
 from warpforth.backends.cpu.analysis.shapes import Shapes
@@ -124,6 +126,9 @@ class WarpFunction:
         self._operations = Operations(
             self._warp, self._shapes, ranges, arithmetic, narrowing, options, function.precision, self._vectors
         )
+        self._needless = needless_checks(body, ranges) if self.level and options.bounds_check else set()
+        # The sanitizer and the debugger see the loads that come before a fault.
+        self._hoists_checks = self.level > 0 and not (options.sanitize or options.is_traced)
         sanitizes = options.sanitize and not options.is_traced
         self.probes = Probes(self._warp, body, is_scheduled=self.waits.is_scheduled) if sanitizes else None
         self.tracer: Tracer | None = None
@@ -231,6 +236,9 @@ class WarpFunction:
         elif op.opcode in ON_PIPES:
             self._convergence.check(op)
             self._pipes.emit(op)
+        elif op in self._needless:
+            if op.opcode is opcodes.BOUNDED:
+                self._storage.define(op, self._storage.read(op.args[0]))
         elif op.opcode not in CONSTANT_FOR_A_THREAD:
             self._convergence.check(op)
             args = [self._storage.read(arg) for arg in op.args]
@@ -273,6 +281,8 @@ class WarpFunction:
         self._scopes.labels[loop] = self._code.label("loop")
         self._storage.declare(loop.params)
         self._storage.send(loop.params, loop.inits)
+        if self._hoists_checks and loop.back_edge:
+            self._check_ahead(loop)
         self._scopes.loops.append(loop)
         self._suspensions.enter_loop(loop)
         self._code.continue_at(self._scopes.labels[loop])
@@ -282,6 +292,15 @@ class WarpFunction:
         self._scopes.loops.pop()
         self._suspensions.leave_barriers_behind()
         return runs_off
+
+    def _check_ahead(self, loop: Loop) -> None:
+        """Makes a loop's invariant index checks before it starts."""
+        ahead, invariant = hoistable_checks(loop, self._needless)
+        if ahead:
+            self._storage.receive(loop.params)
+            for op in ahead:
+                self._emit_op(op)
+            self._needless.update(invariant)
 
     def _emit_branch(self, branch: Branch) -> None:
         code, warp = self._code, self._warp

@@ -16,7 +16,7 @@ from warpforth.backends.cpu.analysis.spans.simplify import simplify
 from warpforth.backends.llvm.arithmetic import INTEGER_TESTS
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import LANE, WARP_ID, Register, RegisterKind
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, is_op, passed_along, walk
+from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value, integer_of, is_op, passed_along, walk
 from warpforth.ir.types import Space
 from warpforth.limits import WARP, Dim3
 
@@ -69,6 +69,21 @@ def _is_independent(node: Node) -> bool:
     return node.opcode.pure or node.opcode in _WITH_EFFECTS
 
 
+def _decided_branches(body: Sequence[Node]) -> dict[Branch, bool]:
+    """Whether each guard round all the stores is taken, by a thread that stores."""
+    positions = {node: position for position, node in enumerate(walk(body))}
+    stores = [position for node, position in positions.items() if is_op(node, opcodes.STORE)] or [0]
+    decided = {}
+    for node, position in positions.items():
+        if isinstance(node, Branch) and node.condition and position < stores[0]:
+            end = positions[node.target] + len(list(walk(node.target.body)))
+            if stores[-1] <= end:
+                decided[node] = False
+            elif len(node.target.body) == 2 and isinstance(node.target.body[1], Exit):
+                decided[node] = True
+    return decided
+
+
 class Steps:
     """The step of each regular value in `body`, and which data are the same all along a span."""
 
@@ -82,6 +97,7 @@ class Steps:
         self._passed: dict[Value, list[Value]] = defaultdict(list)
         self._has_stored = False
         self._visit(body)
+        self.decided = _decided_branches(body)
 
     def is_regular(self, value: Value) -> bool:
         return isinstance(value, Const) or value in self._slopes

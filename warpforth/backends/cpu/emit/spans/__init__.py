@@ -1,1 +1,1 @@
-"""Writes the two functions that run a strip of blocks as spans: one plans them, and the other runs them."""
+"""Writes the function that runs a strip of blocks as spans."""

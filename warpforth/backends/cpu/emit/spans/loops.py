@@ -1,5 +1,6 @@
-"""Writes the function that runs planned spans: for each, a loop over whole vectors, and then its last few threads."""
+"""Writes the code that runs a planned span: a loop over whole vectors, and the few threads at its ends."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
@@ -9,20 +10,20 @@ from warpforth.backends.cpu.emit import masking
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
-from warpforth.backends.cpu.emit.spans.records import RECORDS, RecordLayout, is_launch_input
+from warpforth.backends.cpu.emit.spans.records import RecordLayout, is_launch_input
 from warpforth.backends.cpu.emit.tables import NULL
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.text import I32, I64, PTR, Code, Operand, Variable, constant, vector
 from warpforth.ir.analysis.ranges import Ranges
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Block, Branch, Const, Node, Op, Value, passed_along
 from warpforth.ir.types import Precision
 
-END = Operand(PTR, "%end")  # of the records
-
 _BYTES_IN_A_TURN = 64  # of the widest elements
 _MOST_LANES = 16
+_FEWEST_VECTORS_TO_ALIGN = 12
 
 
 class _Forms:
@@ -38,8 +39,16 @@ class _Forms:
         return None
 
 
+def _most_worth_aligning(steps: Steps) -> Op:
+    """The first access to the array that moves the most bytes, or of two such arrays the later."""
+    by_array: dict[Value, list[Op]] = defaultdict(list)
+    for op in steps.accesses:
+        by_array[op.args[-3]] += [op] if steps.step(op.args[-1]) else []
+    return max(reversed(by_array.values()), key=lambda ops: sum(op.attribute_as(Access).width for op in ops))[0]
+
+
 class Loops:
-    """Writes the body of the function. It checks nothing, since the planner has."""
+    """Writes code that checks nothing, since the planner has."""
 
     def __init__(
         self,
@@ -68,33 +77,73 @@ class Loops:
         self._can_mask = all(
             step == access.dtype.size and masking.can_move(options.processor, step) for access, step in stepping
         )
-        self._emit_function()
+        self._aligned = _most_worth_aligning(steps)
 
-    def _emit_function(self) -> None:
-        code, lanes = self._code, self._lanes
-        next_record, head = code.variable(PTR), code.label("span")
-        code.set(next_record, RECORDS)
+    def run_all(self, first: Operand, end: Operand) -> None:
+        """Runs the spans whose records lie from `first` up to `end`."""
+        code = self._code
+        next_record, head, done = code.variable(PTR), code.label("span"), code.label("done")
+        code.set(next_record, first)
         code.continue_at(head)
         record = code.get(next_record)
-        with code.leaving_if(code.compare("eq", record, END)):
-            code.do("ret void")
+        code.jump_if(code.compare("eq", record, end), done)
+        self.run(record)
+        code.set(next_record, code.offset(record, self._layout.size))
+        with code.back_edge(unrolls=False):
+            code.jump(head)
+        code.place(done)
+
+    def run(self, record: Operand) -> None:
+        """Runs one span."""
+        code = self._code
         for value in self._layout.slots:
             type = self._arithmetic.type_of(value.type) if self._steps.is_regular(value) else I64
             self._firsts[value] = self._layout.read(code, record, value, type)
         threads = code.load(I64, record)
-        turns, rest = code.binary("udiv", threads, lanes), code.binary("urem", threads, lanes)
-        whole = code.binary("sub", threads, rest)
-        with code.when(code.compare("ne", turns, 0)), code.counting(0, turns, unrolls=False) as turn:
-            self._emit_threads(code.binary("mul nuw nsw", turn, lanes), lanes)
-        with code.when(code.compare("ne", rest, 0)):
-            if self._can_mask:
-                self._emit_threads(whole, lanes, rest)
-            else:
-                with code.counting(whole, threads, unrolls=False) as thread:
-                    self._emit_threads(thread, 1)
-        code.set(next_record, code.offset(record, self._layout.size))
+        if self._can_mask:
+            self._emit_with_masks(threads)
+            return
+        start = code.variable(I64, 0)
+        with code.when(code.compare("uge", threads, self._lanes)):
+            self._emit_vectors(start, threads)
+        with code.when(code.compare("ne", code.get(start), threads)):
+            with code.counting(code.get(start), threads, unrolls=False) as thread:
+                self._emit_threads(thread, 1)
+
+    def _emit_with_masks(self, threads: Operand) -> None:
+        """One copy of the masked code serves the threads after the whole vectors, and any before them.
+
+        A long span starts with as many as keep the vectors of one array within cache lines.
+        """
+        code, lanes = self._code, self._lanes
+        start, active = code.variable(I64, 0), code.variable(I64, threads)
+        vectors, masked, done = code.label("vectors"), code.label("masked"), code.label("done")
+        code.jump_if(code.compare("ult", threads, lanes), masked)
+        code.jump_if(code.compare("ult", threads, _FEWEST_VECTORS_TO_ALIGN * lanes), vectors)
+        bytes_short = code.binary("sub", constant(I64, 0), self._firsts[self._aligned])
+        elements_short = code.binary("udiv", bytes_short, self._aligned.attribute_as(Access).width)
+        code.set(active, code.binary("urem", elements_short, lanes))
+        code.jump_if(code.compare("ne", code.get(active), 0), masked)
+        code.continue_at(vectors)
+        self._emit_vectors(start, threads)
+        code.set(active, code.binary("sub", threads, code.get(start)))
+        code.jump_if(code.compare("eq", code.get(active), 0), done)
+        code.continue_at(masked)
+        self._emit_threads(code.get(start), lanes, code.get(active))
+        code.set(start, code.binary("add", code.get(start), code.get(active)))
+        code.jump_if(code.compare("ne", code.get(start), threads), vectors)
+        code.continue_at(done)
+
+    def _emit_vectors(self, start: Variable, end: Operand) -> None:
+        """Runs the whole vectors of threads from `start` up to `end`, which are one or more, and advances `start`."""
+        code, lanes, head = self._code, self._lanes, self._code.label("vector")
+        last = code.binary("sub", end, lanes)
+        code.continue_at(head)
+        self._emit_threads(code.get(start), lanes)
+        code.set(start, code.binary("add nuw nsw", code.get(start), lanes))
+        repeats = code.compare("ule", code.get(start), last)
         with code.back_edge(unrolls=False):
-            code.jump(head)
+            code.jump_if(repeats, head)
 
     def _emit_threads(self, start: Operand, lanes: int, active: Operand | None = None) -> None:
         """Runs `lanes` threads of the span from `start` on, or else the first `active` of them."""
@@ -121,7 +170,9 @@ class Loops:
                 self._emit_op(node)
             elif isinstance(node, Block):
                 self._emit_block(node)
-            elif isinstance(node, Branch) and node.condition:
+            elif isinstance(node, Branch) and self._steps.decided.get(node) is False:
+                continue
+            elif isinstance(node, Branch) and node.condition and node not in self._steps.decided:
                 with self._code.leaving_if(self._warp.firsts(self._read(node.condition))[0]):
                     self._take(node)
             elif isinstance(node, Branch):

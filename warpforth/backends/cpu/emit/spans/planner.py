@@ -1,11 +1,12 @@
-"""Writes the function that cuts a strip of blocks into spans, and shows that none of its threads can fault.
+"""Writes the code that cuts a strip of blocks into spans, and shows that none of its threads can fault.
 
 It computes the regular values of each span's first thread, and stores nothing but the spans' records. So when it
 gives up, for a fault or because the spans are too short, warps can run the same blocks as if it had never been called.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
 from warpforth.backends.cpu.analysis.spans.steps import FAULTS, Steps
@@ -15,11 +16,11 @@ from warpforth.backends.cpu.emit.elements import Elements, stored
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.spans import lengths
 from warpforth.backends.cpu.emit.spans.lengths import Progression
-from warpforth.backends.cpu.emit.spans.records import MOST_SPANS, RECORDS, RecordLayout, regular_inputs
-from warpforth.backends.cpu.emit.tables import NULL, TableRef
+from warpforth.backends.cpu.emit.spans.records import MOST_SPANS, RecordLayout, regular_inputs
+from warpforth.backends.cpu.emit.tables import TableRef
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
-from warpforth.backends.llvm.text import I1, I64, PTR, Code, Operand, Variable, constant
+from warpforth.backends.llvm.text import I1, I64, PTR, Code, Operand, Type, Variable, constant
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import Register, RegisterKind
@@ -28,13 +29,13 @@ from warpforth.ir.nodes import Block, Branch, Const, Node, Op, Value, passed_alo
 BLOCKS = Operand(I64, "%blocks")  # in the strip, which starts at the current block
 
 # Warps are quicker unless spans have this many threads on average, with a few to spare for each row's edges.
-_SHORTEST_MEAN, _SPARE_IN_A_ROW = 8, 4
+_SHORTEST_MEAN, _SPARE = 8, 4
 
 _Limits = dict[Operand, None]  # an ordered set
 
 
 class Planner:
-    """Writes the body of the function. It returns the end of the records, or null if it has given up."""
+    """Writes one function's planning. To give up, that returns 0. It leaves out the checks that are `needless`."""
 
     def __init__(
         self,
@@ -44,6 +45,7 @@ class Planner:
         ranges: Ranges,
         arithmetic: Arithmetic,
         inputs: Inputs,
+        needless: Collection[Op],
         options: Options,
     ) -> None:
         self._code = code
@@ -53,57 +55,95 @@ class Planner:
         self._arithmetic = arithmetic
         self._inputs = inputs
         self._elements = Elements(arithmetic.float, options.processor)
-        self._checks_bounds = options.bounds_check
+        self._needless = needless
         self._firsts: dict[Value, Operand] = {}
         # A value's limits end the span only once something uses the value, so one that a guard skips costs nothing.
         self._limits: dict[Value, _Limits] = defaultdict(dict)
         self._applied: _Limits = {}  # on every path to here
         self._variables: dict[Value, tuple[Variable, Variable]] = {}  # of a block's result, and of its limit
         self._labels: dict[Node, str] = {}
-        self._planned, self._given_up = code.label("planned"), code.label("given.up")
+        self._planned = code.label("planned")
         self._record = code.variable(PTR)
         self._followers = code.variable(I64)  # how many threads follow the span's first
         self._stores = code.variable(I1)
         self._thread: list[Operand] = []
-        self._emit_function()
 
-    def _emit_function(self) -> None:
+    def plan_all(self, records: Operand) -> Operand:
+        """Writes the records of a whole strip, and returns their end. It gives up if the spans are too short."""
+        code, (_, height, depth) = self._code, self._steps.block
+        start, end = self._strip()
+        in_a_row = code.binary("add", code.binary("udiv", code.binary("sub", end, start), _SHORTEST_MEAN), _SPARE)
+        spans_left = code.variable(
+            I64, code.intrinsic("umin", code.binary("mul", in_a_row, height * depth), MOST_SPANS)
+        )
+        code.set(self._record, records)
+        with self._each_span(start, code.variable(I64, end)):
+            self._require(code.compare("ne", code.get(spans_left), 0))
+            code.set(spans_left, code.binary("sub", code.get(spans_left), 1))
+            with code.when(code.get(self._stores)):
+                code.set(self._record, code.offset(code.get(self._record), self._layout.size))
+        return code.get(self._record)
+
+    def plan_and_run_each(self, run: Callable[[Operand], None]) -> Operand:
+        """Runs each span as soon as it is planned, which lets the processor do both at once. No thread may fault.
+
+        It returns how many blocks it has run, negated if their spans were too short. If the first row shows that, the
+        strip ends early.
+        """
         code, (width, height, depth) = self._code, self._steps.block
-        rows, threads = height * depth, code.binary("mul", BLOCKS, width)
-        start = code.binary("mul", TableRef(code, BLOCK).array(BlockState.coordinates)[0], width)
-        end = code.binary("add", start, threads)
-        in_a_row = code.binary("add", code.binary("udiv", threads, _SHORTEST_MEAN), _SPARE_IN_A_ROW)
-        spans_left = code.variable(I64, code.intrinsic("umin", code.binary("mul", in_a_row, rows), MOST_SPANS))
-        code.set(self._record, RECORDS)
-        with code.counting(0, rows, unrolls=False) as row:
+        start, whole_end = self._strip()
+        end, record = code.variable(I64, whole_end), code.variable(Type(f"[{self._layout.size} x i8]")).address
+        # What the spans have had in threads, beyond what they need to pay.
+        surplus = code.variable(I64, _SHORTEST_MEAN * _SPARE * (height * depth + _SPARE))
+        code.set(self._record, record)
+        with self._each_span(start, end) as (row, following):
+            with code.when(code.get(self._stores)):
+                run(record)
+            code.set(
+                surplus,
+                code.binary(
+                    "add", code.get(surplus), code.binary("sub", code.get(self._followers), _SHORTEST_MEAN - 1)
+                ),
+            )
+            with (
+                code.when(code.compare("slt", code.get(surplus), 0), expected=False),
+                code.when(code.compare("eq", row, 0)),
+            ):
+                code.set(
+                    end, code.binary("mul", code.binary("udiv", code.binary("add", following, width - 1), width), width)
+                )
+        blocks = code.binary("udiv", code.binary("sub", code.get(end), start), width)
+        return code.select(
+            code.compare("slt", code.get(surplus), 0), code.binary("sub", constant(I64, 0), blocks), blocks
+        )
+
+    def _strip(self) -> tuple[Operand, Operand]:
+        """Where the strip starts and ends, in threads along x."""
+        code, width = self._code, self._steps.block[0]
+        first = TableRef(code, BLOCK).array(BlockState.coordinates)[0]
+        return code.binary("mul", first, width), code.binary("mul", code.binary("add", first, BLOCKS), width)
+
+    @contextmanager
+    def _each_span(self, start: Operand, end: Variable) -> Iterator[tuple[Operand, Operand]]:
+        """The code inside runs after each span's record is written, and gets its row and where the next starts."""
+        code, (width, height, depth) = self._code, self._steps.block
+        with code.counting(0, height * depth, unrolls=False) as row:
             position, head = code.variable(I64, start), code.label("span")
             code.continue_at(head)
-            code.jump_if(code.compare("eq", code.get(spans_left), 0), self._given_up)
-            code.set(spans_left, code.binary("sub", code.get(spans_left), 1))
             x = code.get(position)
             self._thread = [x, code.binary("urem", row, height), code.binary("udiv", row, height)]
-            following = code.binary("add", x, self._plan_span(code.binary("sub", code.binary("sub", end, 1), x)))
-            code.set(position, following)
-            with code.back_edge(unrolls=False):
-                code.jump_if(code.compare("ne", following, end), head)
-        code.do(f"ret {code.get(self._record)}")
-        code.place(self._given_up)
-        code.do(f"ret {NULL}")
-
-    def _plan_span(self, most_followers: Operand) -> Operand:
-        """Returns the span's number of threads. One that stores nothing gets no record."""
-        code, width = self._code, self._steps.block[0]
-        code.set(self._followers, most_followers)
-        code.set(self._stores, False)
-        self._rest_of_block = code.binary("sub", constant(I64, width - 1), code.binary("urem", self._thread[0], width))
-        if self._emit_body(self._steps.body):
-            code.jump(self._planned)
-        code.place(self._planned)
-        threads = code.binary("add", code.get(self._followers), 1)
-        with code.when(code.get(self._stores)):
+            self._rest_of_block = code.binary("sub", constant(I64, width - 1), code.binary("urem", x, width))
+            code.set(self._followers, code.binary("sub", code.binary("sub", code.get(end), 1), x))
+            code.set(self._stores, False)
+            if self._emit_body(self._steps.body):
+                code.jump(self._planned)
+            code.place(self._planned)
+            threads = code.binary("add", code.get(self._followers), 1)
             code.store(threads, code.get(self._record))
-            code.set(self._record, code.offset(code.get(self._record), self._layout.size))
-        return threads
+            code.set(position, code.binary("add", x, threads))
+            yield row, code.get(position)
+            with code.back_edge(unrolls=False):
+                code.jump_if(code.compare("ne", code.get(position), code.get(end)), head)
 
     def _emit_body(self, body: Sequence[Node]) -> bool:
         """Writes a sequence of nodes, and returns whether control runs off its end."""
@@ -153,11 +193,12 @@ class Planner:
         if op.opcode is opcodes.LOAD or op.opcode is opcodes.STORE:
             self._emit_access(op)
         elif op.opcode in FAULTS:
-            self._use(op.args[:1])
-            self._require(code.binary("xor", self._first(op.args[0]), op.opcode is opcodes.FAULT_IF))
+            if op not in self._needless:
+                self._use(op.args[:1])
+                self._require(code.binary("xor", self._first(op.args[0]), op.opcode is opcodes.FAULT_IF))
         elif op.opcode is opcodes.BOUNDED:
             self._use(op.args)
-            if self._checks_bounds:
+            if op not in self._needless:
                 self._require_within(op.args[0], self._first(op.args[1]))
             self._define(op, self._first(op.args[0]), [])
         elif op in steps.linear:
@@ -185,7 +226,7 @@ class Planner:
         code, access, offset = self._code, op.attribute_as(ArrayAccess), op.args[-1]
         self._use(op.args[-3:])
         base, size, first = map(self._first, op.args[-3:])
-        if self._checks_bounds and not access.is_checked:
+        if op not in self._needless:
             self._require_within(offset, code.intrinsic("usub.sat", size, access.width - 1))
             if 1 << self._ranges.of(offset).zeros < access.width:  # the step is a multiple of the width
                 self._require(lane_loops.is_aligned(code, first, access.width))
@@ -206,7 +247,7 @@ class Planner:
 
     def _require(self, condition: Operand) -> None:
         with self._code.leaving_if(self._code.binary("xor", condition, True), expected=False):
-            self._code.jump(self._given_up)
+            self._code.do("ret i64 0")
 
     def _define(self, value: Value, first: Operand, limits: Iterable[Operand]) -> None:
         self._firsts[value], self._limits[value] = first, dict.fromkeys(limits)

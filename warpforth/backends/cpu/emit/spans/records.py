@@ -1,14 +1,13 @@
-"""What the planner of spans leaves for the function that runs them."""
+"""What the planner of spans leaves for the code that runs them."""
 
 from collections.abc import Iterator
 
 from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.analysis.spans.steps import FAULTS, Steps
-from warpforth.backends.llvm.text import I1, I64, PTR, Code, Operand, Type
+from warpforth.backends.llvm.text import I1, I64, Code, Operand, Type
 from warpforth.ir import opcodes
 from warpforth.ir.nodes import Branch, Const, Node, Op, Value, passed_along, walk
 
-RECORDS = Operand(PTR, "%records")
 MOST_SPANS = 1024  # of a strip
 _SAME_IN_EVERY_SPAN = (opcodes.PARAM, opcodes.ADDRESS, opcodes.LENGTH)
 
