@@ -19,10 +19,11 @@ from benchmarks.workloads import WrongResult
 
 _LEAST_MEAN, _LEAST_SPEED_UP = 1.25, 0.9
 _SHORTEST_SIDE, _LONGEST_SIDE, _DRAWN_SIZES = 64, 512, 2
-_ROUND_TRIPS = 8
+_ELEMENTS_IN_A_CALL = 2**21  # over all its steps, so that neither side's Python counts
 
 _Grid = NDArray[np.float64]
 _Step = Callable[[_Grid, _Grid], None]
+_RoundTrips = Callable[[_Grid, _Grid, int], None]
 
 _HEADER = """
 \\! kernel stencil
@@ -129,25 +130,26 @@ def _sizes(settings: Settings) -> list[tuple[int, int]]:
     return [(_SHORTEST_SIDE, _SHORTEST_SIDE), *drawn, (_LONGEST_SIDE, _LONGEST_SIDE)]
 
 
-def _stepper(step: Any) -> _Step:
-    def take_steps(x: _Grid, y: _Grid) -> None:
-        for _ in range(_ROUND_TRIPS):
+def _stepper(step: Any) -> _RoundTrips:
+    def take_steps(x: _Grid, y: _Grid, trips: int) -> None:
+        for _ in range(trips):
             step(x, y)
             step(y, x)
 
-    return cast(_Step, numba.njit(take_steps))
+    return cast(_RoundTrips, numba.njit(take_steps))
 
 
-def _speed_up(label: str, kernel: wf.Kernel, peer: _Step, size: tuple[int, int], settings: Settings) -> Figure:
+def _speed_up(label: str, kernel: wf.Kernel, peer: _RoundTrips, size: tuple[int, int], settings: Settings) -> Figure:
     start = np.random.default_rng(settings.seed).random(size)
     x, y = start.copy(), start.copy()
-    peer(x, y)
+    peer(x, y, 1)
     expected, x[...], y[...] = x.copy(), start, start
     with wf.record() as steps:
-        for _ in range(_ROUND_TRIPS):
-            kernel(x, y, device="cpu")
-            kernel(y, x, device="cpu")
+        kernel(x, y, device="cpu")
+        kernel(y, x, device="cpu")
     if not np.allclose(x, expected, rtol=1e-12, atol=0):
         raise WrongResult(f"the stencil ({label}) differs from Numba's at {size}")
-    times = best_of_each({"ours": steps.replay, "peer": lambda: peer(x, y)}, settings.rounds)
+    trips = 1 if settings.is_small else _ELEMENTS_IN_A_CALL // (2 * x.size)
+    sides = {"ours": lambda: steps.replay(times=trips), "peer": lambda: peer(x, y, trips)}
+    times = best_of_each(sides, settings.rounds)
     return Figure(times["peer"] / times["ours"], at_least=_LEAST_SPEED_UP)

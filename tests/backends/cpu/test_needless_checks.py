@@ -17,7 +17,6 @@ HEADER = """
 \\! param N i32
 \\! param K i64
 \\! block 64
-TID-X { i }
 """
 # Each leaves an index that is within N, and then the same with one slip, for which K is given.
 GUARDS = [
@@ -46,7 +45,7 @@ def index_checks(kernel, *args):
 def test_a_check_goes_only_if_its_guard_implies_it(safe, unsafe, k):
     x, y = np.zeros((2, 50, 40))
     first, second = (
-        compile_leniently(f"{HEADER}{each} 0 SWAP X[]@  0 0 Y[]! THEN") for each in (safe, unsafe)
+        compile_leniently(f"{HEADER}TID-X {{ i }} {each} 0 SWAP X[]@  0 0 Y[]! THEN") for each in (safe, unsafe)
     )
     assert 1 not in index_checks(first, x, y, 50, 40, k)
     with pytest.raises(wf.KernelFault, match="out-of-bounds"):
@@ -54,7 +53,7 @@ def test_a_check_goes_only_if_its_guard_implies_it(safe, unsafe, k):
 
 
 def test_a_guard_says_nothing_past_its_end():
-    kernel = compile_leniently(f"{HEADER}i N < IF 0 i X[]@ 0 i Y[]! THEN  0 i X[]@ 0 0 Y[]!")
+    kernel = compile_leniently(f"{HEADER}TID-X {{ i }} i N < IF 0 i X[]@ 0 i Y[]! THEN  0 i X[]@ 0 0 Y[]!")
     with pytest.raises(wf.KernelFault, match=r"thread \(40, 0, 0\)"):
         kernel(*np.zeros((2, 50, 40)), 50, 40, 0, device="cpu")
 

@@ -106,9 +106,9 @@ class Loops:
         start = code.variable(I64, 0)
         with code.when(code.compare("uge", threads, self._lanes)):
             self._emit_vectors(start, threads)
-        with code.when(code.compare("ne", code.get(start), threads)):
-            with code.counting(code.get(start), threads, unrolls=False) as thread:
-                self._emit_threads(thread, 1)
+        whole = code.get(start)
+        with code.when(code.compare("ne", whole, threads)), code.counting(whole, threads, unrolls=False) as thread:
+            self._emit_threads(thread, 1)
 
     def _emit_with_masks(self, threads: Operand) -> None:
         """One copy of the masked code serves the threads after the whole vectors, and any before them.
