@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from warpforth.backends.cpu.analysis.shapes import Shapes
 from warpforth.backends.cpu.emit.warp import Form, Rows, Warp
 from warpforth.backends.llvm.text import I32, PTR, VOID, Operand, constant
+from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
+from warpforth.ir.nodes import Loop, Node, Op, Value, integer_of, walk
 from warpforth.ir.types import Space
 
 _LINE = 64
@@ -33,11 +34,23 @@ class Prefetcher:
     def after(self, load: Op, base: Form, offset: Form, loops: Sequence[Loop]) -> None:
         """Prefetches beyond a load, if that helps. `loops` are those around the load, the innermost last."""
         code, layout, width = self._warp.code, self._warp.layout, load.attribute_as(Access).width
-        if load.attribute_as(Access).space is not Space.GLOBAL or (loops and loops[-1] not in self._strided_loops):
+        if load.attribute_as(Access).space is not Space.GLOBAL:
             return
-        if isinstance(base, Operand) and isinstance(offset, Rows) and offset.stride == width:
-            ahead = min(_BLOCKS_AHEAD * layout.block[0] * width, _MAX_BYTES_AHEAD)
+        if not (isinstance(base, Operand) and isinstance(offset, Rows) and 0 < offset.stride <= 4 * width):
+            return
+        is_looked_up = bool(loops) and _depends_on_a_load(load.args[-1], loops[-1])
+        if is_looked_up or (offset.stride == width and (not loops or loops[-1] in self._strided_loops)):
+            ahead = min(_BLOCKS_AHEAD * layout.block[0] * offset.stride, _MAX_BYTES_AHEAD)
             for first in offset.firsts:
                 start = code.offset(code.cast("inttoptr", base, PTR), first)
-                for distance in range(ahead, ahead + layout.row_lanes * width, _LINE):
+                for distance in range(ahead, ahead + layout.row_lanes * offset.stride, _LINE):
                     code.call(VOID, "llvm.prefetch.p0", code.offset(start, distance), *_FOR_READING_INTO_EVERY_CACHE)
+
+
+def _depends_on_a_load(offset: Value, loop: Loop) -> bool:
+    """Whether each turn of a loop looks up where to read, as for a table's rows, which no processor can predict."""
+    looked_up: set[Value] = set()
+    for node in walk(loop.body):
+        if isinstance(node, Op) and (node.opcode is opcodes.LOAD or not looked_up.isdisjoint(node.args)):
+            looked_up.add(node)
+    return offset in looked_up
