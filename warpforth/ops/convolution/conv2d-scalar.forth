@@ -4,9 +4,6 @@
 \! type WIDE f32 -- the type of the arithmetic
 \! precision WIDE
 \! type RESULT T -- WIDE if there are several splits
-\! const SEGMENT 0 -- the taps in each split of the sums, or 0 if they are not split
-\! const KH 3
-\! const KW 3
 \! const DOWN 8 -- the filters for each thread
 \! const ACROSS 4 -- the pixels for each thread: 1 or 4
 \! const TILE-FILTERS DOWN 8 *
@@ -20,6 +17,9 @@
 \! param HEIGHT i32
 \! param WIDTH i32
 \! param FILTERS i32
+\! param KH i32
+\! param KW i32
+\! param SEGMENT i32 -- the taps in each split of the sums, or 0 if they are not split
 \! param TAPS i32 -- a tap is a channel, and a row and a column of the window
 \! param OUT-HEIGHT i32
 \! param OUT-WIDTH i32
@@ -42,6 +42,9 @@
 \! input HEIGHT 2
 \! input WIDTH 3
 \! input FILTERS 1
+\! input KH 3
+\! input KW 3
+\! input SEGMENT 0
 \! input TAPS 9
 \! input OUT-HEIGHT 2
 \! input OUT-WIDTH 3
@@ -61,13 +64,12 @@
 : filter-tiles ( -- n )  FILTERS TILE-FILTERS CEIL/ ;
 : pixels ( -- n )  IMAGES OUT-HEIGHT * OUT-WIDTH * ;
 : tiles ( -- n )  pixels ACROSS 32 * CEIL/  filter-tiles * ;
-: tile ( -- n )  BID-X tiles SEGMENT TILE-AND-SPLIT DROP ;
-: split ( -- n )  BID-X tiles SEGMENT TILE-AND-SPLIT NIP ;
+BID-X tiles SEGMENT TILE-AND-SPLIT  >U32 VALUE split
+>U32 filter-tiles /MOD  >U32 VALUE pixel-tile  TILE-FILTERS * >I32 VALUE first-filter
 : tile-row ( n -- row )  TID-Y DOWN * + ;
-: filter ( n -- filter )  tile-row  tile filter-tiles MOD TILE-FILTERS * + ;
-: pixel ( n -- pixel )  tile filter-tiles / ACROSS * +  32 * TID-X + ;
+: filter ( n -- filter )  tile-row first-filter + >U32 ;
+: pixel ( n -- pixel )  pixel-tile ACROSS * +  32 * TID-X + ;
 : locate ( pixel -- column row image )  OUT-WIDTH /MOD OUT-HEIGHT /MOD ;
-: tap>place ( tap -- dx dy channel )  KW /MOD KH /MOD ;
 
 \ A pixel past the end repeats the last, and is never stored.
 : place-window { n -- }
@@ -76,22 +78,24 @@
 ;
 
 \ Loads a tap's input for each of the lane's pixels. It is zero in the padding, and past the last tap.
-: gather { tap -- }
-  tap tap>place { dx dy channel }
+: gather { tap dx dy channel -- }
   ACROSS 0 UNROLL DO
     I 0 CORNERS[]@  I 1 CORNERS[]@  I 2 CORNERS[]@  { image top left }
-    top dy + HEIGHT U<  left dx + WIDTH U<  AND  tap TAPS < AND
+    top dy + >I32 HEIGHT U<  left dx + >I32 WIDTH U<  AND  tap TAPS < AND
     IF  image channel  top dy +  left dx +  X[]@  ELSE  0.0  THEN  0 I PATCHES[]!
   LOOP
 ;
 
-: fetch-patches { first -- }
-  32 TID-Y +DO  first I + gather  PATCHES  I TID-X 0 PATCH-TILE[]  ACROSS []MOVE  8 +LOOP
+\ Each lane knows the place in the window of one tap.
+: fetch-patches { first dx dy channel -- }
+  32 TID-Y +DO
+    first I + >U32  dx I SHFL  dy I SHFL  channel I SHFL  gather
+    PATCHES  I TID-X 0 PATCH-TILE[]  ACROSS []MOVE
+  8 +LOOP
 ;
 
-: fetch-weights { first -- }
-  first TID-X + { tap }
-  tap tap>place { dx dy channel }
+: fetch-weights { first dx dy channel -- }
+  first TID-X + >U32 { tap }
   DOWN 0 UNROLL DO
     I filter FILTERS <  tap TAPS <  AND IF  I filter channel dy dx WEIGHT[]@  ELSE  0.0  THEN
     I tile-row TID-X WEIGHT-TILE[]!
@@ -121,8 +125,9 @@
 ;
 
 ACROSS 0 UNROLL DO  I place-window  LOOP
-split SEGMENT TAPS SPLIT-TERMS SWAP +DO
-  I fetch-patches  I fetch-weights  BARRIER
+split SEGMENT TAPS SPLIT-TERMS  >I32 SWAP >I32 +DO
+  I TID-X + >U32 KW /MOD KH /MOD { dx dy channel }
+  I dx dy channel fetch-patches  I dx dy channel fetch-weights  BARRIER
   TAPS I - 32 MIN 0 +DO  I multiply-four-taps  4 +LOOP  BARRIER
 32 +LOOP
 ACROSS 0 UNROLL DO  I pixel pixels < IF  I store-pixel  THEN  LOOP

@@ -1,30 +1,16 @@
-"""The two-dimensional convolution of neural networks, as an implicit matrix product."""
+"""The two-dimensional convolution of neural networks, with a kernel for each kind of target and shape."""
 
 from typing import Any
 
 from warpforth import limits
-from warpforth.ops.common.sizing import (
-    blocks_per_wave,
-    ceil_div,
-)
+from warpforth.ops.common.sizing import has_vector_warps
+from warpforth.ops.convolution import scalar, tensor_cores, vectors
+from warpforth.ops.convolution.problem import Axis, Convolution
 from warpforth.ops.definition import Check, Op, Operands, Option, Options, require_integer
 from warpforth.ops.executor import execute
-from warpforth.ops.gemm.split_k import split_k
-from warpforth.ops.plan import (
-    FLOATS_AND_F64,
-    BadArgumentError,
-    Defines,
-    OpPlan,
-    PlanBuilder,
-    arithmetic_type,
-    require_shape,
-)
+from warpforth.ops.plan import FLOATS_AND_F64, BadArgumentError, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
-
-# The filters and the pixels for each thread, from the tile that reuses most to the one that makes most blocks.
-_TILES = ((8, 4), (2, 4), (2, 1))
-_WARPS = 8
 
 
 def conv2d(
@@ -41,7 +27,7 @@ def conv2d(
 
     `x` is `[N, C, H, W]` or `[C, H, W]`, `weight` is `[F, C, KH, KW]` and `bias` is `[F]`, all of one type. `stride`
     and `padding`, which is with zeros, are each an integer, or a pair for the height and the width. The result is
-    `[N, F, (H + 2 * padding - KH) // stride + 1, ...]`. Each size of window is compiled when it is first used.
+    `[N, F, (H + 2 * padding - KH) // stride + 1, ...]`.
     """
     arrays = {"x": x, "weight": weight} if bias is None else {"x": x, "weight": weight, "bias": bias}
     return execute(CONV2D, arrays, {"stride": stride, "padding": padding}, out, device)
@@ -54,10 +40,10 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
     *batch, channels, height, width = x.shape
     filters, _, *window = weight.shape
     require_shape(weight, (filters, channels, *window), "for the channels of `x`")
-    biases = {}
+    bias = None
     if "bias" in operands:
-        biases["BIAS"] = plan.strided_input("bias", [x.dtype], (1,))
-        require_shape(biases["BIAS"], (filters,), "for the filters of `weight`")
+        bias = plan.strided_input("bias", [x.dtype], (1,))
+        require_shape(bias, (filters,), "for the filters of `weight`")
     strides, pads = options["stride"], options["padding"]
     padded = height + 2 * pads[0], width + 2 * pads[1]
     if max(padded) > limits.DIMENSION:
@@ -67,38 +53,25 @@ def plan_conv2d(target: Target, operands: Operands, options: Options) -> OpPlan:
     extents = [(extent - taps) // step + 1 for extent, taps, step in zip(padded, window, strides, strict=True)]
     y = plan.strided_output((*batch, filters, *extents), x.dtype)
     if y.length:
-        images, taps = batch[0] if batch else 1, weight.length // filters
-        down, across = _tile(filters, y.length // filters, blocks_per_wave(target))
-        split = split_k(plan, y, filters, taps)
-        types = {"T": str(x.dtype), "WIDE": str(arithmetic_type(x.dtype)), "RESULT": str(split.parts.dtype)}
-        variant: Defines = {**types, "BIAS?": bool(biases)}
-        plan.launch(
-            "convolution/conv2d-scalar",
-            {**variant, "SEGMENT": split.segment, "KH": window[0], "KW": window[1], "DOWN": down, "ACROSS": across},
-            {
-                "X": x.reshaped(images, channels, height, width),
-                "WEIGHT": weight,
-                **biases,
-                "TAPS": taps,
-                "Y": split.parts.reshaped(split.splits, images, filters, *extents),
-                "STRIDE-Y": strides[0],
-                "STRIDE-X": strides[1],
-                "PAD-Y": pads[0],
-                "PAD-X": pads[1],
-            },
-        )
-        if split.segment:
-            split.add_parts(plan)
+        images = batch[0] if batch else 1
+        down, across = (Axis(*each) for each in zip(window, strides, pads, extents, strict=True))
+        x, y = x.reshaped(images, *x.shape[-3:]), y.reshaped(images, *y.shape[-3:])
+        conv = Convolution(x, weight, bias, y, down, across)
+        _add_convolution(plan, target, conv)
     return plan.finish()
 
 
-def _tile(filters: int, pixels: int, fewest_blocks: int) -> tuple[int, int]:
-    """The largest tile that is more than half full of filters, and still makes enough blocks."""
-    for down, across in _TILES:
-        blocks = ceil_div(filters, down * _WARPS) * ceil_div(pixels, across * limits.WARP)
-        if (2 * filters > down * _WARPS or down == _TILES[-1][0]) and blocks >= fewest_blocks:
-            return down, across
-    return _TILES[-1]
+def _add_convolution(plan: PlanBuilder, target: Target, conv: Convolution) -> None:
+    if has_vector_warps(target):
+        vectors.add_convolution(plan, target, conv)
+    elif scalar.suits_dots(conv := conv.cropped()):
+        scalar.add_dots(plan, target, conv)
+    elif tensor_cores.is_a_large_product(target, conv):
+        tensor_cores.add_as_product(plan, target, conv)
+    elif packing := tensor_cores.choose_packing(target, conv):
+        tensor_cores.add_convolution(plan, target, conv, packing)
+    else:
+        scalar.add_tiles(plan, target, conv)
 
 
 def _integer_pair(least: int) -> Check:
