@@ -16,7 +16,7 @@ _THETA = 10_000.0
 
 def cases(bench: Bench) -> Iterator[Case]:
     for dtype in (torch.float32, torch.bfloat16):
-        for case in (*_maps(bench, dtype), *_turns(bench, dtype)):
+        for case in (*_maps(bench, dtype), *_awkward_maps(bench, dtype), *_turns(bench, dtype)):
             yield case._replace(name=case.name.format(name_of(dtype)))
 
 
@@ -32,6 +32,18 @@ def _maps(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:
     yield bench.case(
         "elementwise {}, a column and a row", ops.elementwise, lambda _, *of: torch.addcmul(*of), *broadcast
     )
+
+
+def _awkward_maps(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:
+    def adding(name: str, a: torch.Tensor, b: torch.Tensor) -> Case:
+        return bench.case(f"elementwise {{}}, {name}", ops.elementwise, lambda _, a, b: a + b, "F+", a, b)
+
+    count = bench.rows * bench.length // 3
+    x, y = (bench.random(count, 3, dtype=dtype) for _ in range(2))
+    yield bench.case("residual_add {}, rows of 3", ops.residual_add, torch.add, x, y)
+    yield adding("rows of 3 and a row", x, y[0])
+    yield adding("rows of 3 and a column", x, y.view(-1, 1)[:count])
+    yield adding("3 long rows and a row", x.view(3, count), y.view(-1)[:count])
 
 
 def _turns(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:

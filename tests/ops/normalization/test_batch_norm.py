@@ -32,6 +32,14 @@ def test_the_batchs_own_statistics(call, shape, dtype):
     assert_close(call(batch_norm, *args, like=args[0]), reference(*args))
 
 
+@pytest.mark.sampled(one_in=8)
+@pytest.mark.parametrize("shape", [(2, 1031), (4099, 3), (65, 530), (130, 70, 3, 3), (3, 33, 16), (2, 1, 2**15 + 1)])
+def test_the_edges_of_parts(call, shape):
+    args = arguments(*shape)
+    args[0][0] += 5  # so that no channel's values are nearly equal
+    assert_close(call(batch_norm, *args, like=args[0]), reference(*args))
+
+
 def test_given_statistics(call):
     args = *arguments(2, 5, 4864, dtype=BF16), random(5, dtype=np.float16), np.abs(random(5, dtype=BF16))
     assert_close(call(batch_norm, *args, eps=0.5, like=args[0]), reference(*args, eps=0.5))
@@ -46,7 +54,7 @@ def test_a_large_mean_and_an_outlier(call):
         assert_close(actual[:, channel], expected[:, channel])
 
 
-@pytest.mark.parametrize("shape", [(301, 37), (1, 2, 10_004), (7, 3, 260)])
+@pytest.mark.parametrize("shape", [(301, 37), (1, 2, 10_004), (7, 3, 260), (3001, 3)])
 def test_the_gpus_variants_have_no_race_in_place(shape):
     args = arguments(*shape)
     expected = reference(*args)

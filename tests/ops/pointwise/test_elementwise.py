@@ -7,6 +7,7 @@ import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from tests.ops.strided_calls import float_type, run_strided, some_shape
 from tests.ops.support import H100, misaligned, planning_for, sanitized_as_for_a_gpu
+from tests.ops.test_plans import CPU
 from warpforth import dtypes
 from warpforth.ops.plan import Operand
 from warpforth.ops.pointwise.elementwise import ELEMENTWISE, elementwise
@@ -61,6 +62,15 @@ def test_a_column_and_a_row(call):
     assert_close(call(elementwise, "F-", column, row, like=column * row), exact(column) - row)
 
 
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("shape", [(2100, 2), (5, 17), (35, 127), (35, 128), (2, 4099), (70, 3, 5), (3, 67, 131)])
+def test_the_edges_of_tiles(call, shape):
+    x, row, column = random(*shape), random(shape[-1]), random(shape[-2], 1)
+    assert_close(call(elementwise, "F* F-", x, row, column, like=x), x - exact(row) * column)
+    turned = random(*shape, seed=1).swapaxes(-1, -2).copy().swapaxes(-1, -2)
+    assert_close(call(elementwise, "F* F-", turned, x, turned, like=x), turned - exact(x) * turned)
+
+
 def test_more_axes_than_the_kernel_has():
     a, b = random(*[2, 1] * 4), random(*[1, 2] * 4)
     assert_close(elementwise("F-", a, b), exact(a) - b)
@@ -88,6 +98,14 @@ def test_new_numbers_need_no_new_plan():
     with planning_for(H100, launches=False) as plans:
         for number in 0, 1, 0.5, math.nan, math.inf, True, np.int8(3):
             elementwise("F*", number, random(3))
+    assert len(plans) == 1
+
+
+def test_one_plan_computes_with_each_new_number():
+    x = random(3)
+    with planning_for(CPU) as plans:
+        for number in 2, -7, 0.25, 2**40, np.float64(1.5):
+            np.testing.assert_array_equal(elementwise("F*", x, number), x * np.float32(number))
     assert len(plans) == 1
 
 

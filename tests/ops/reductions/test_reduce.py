@@ -1,4 +1,5 @@
 import functools
+import math
 import types
 
 import numpy as np
@@ -54,6 +55,36 @@ def test_integers(call, op, dtype, axis):
     x = np.random.default_rng(0).integers(least, most, (37, 112), dtype, endpoint=True)
     x[0], x[1], x[2] = least, most, most - (np.arange(112) < 50).astype(dtype)
     check(call, x, op, axis)
+
+
+# Either side of a vector, of a short row, of a band, of a carry, of a strip, and of a second stage.
+_EDGES = [
+    *(((33, length), 1) for length in (1, 2, 8, 17, 127, 128, 129, 4097)),
+    *(((length, 33), 0) for length in (1, 7, 8, 9, 256, 257, 264, 521)),
+    *[((2, 2**18 + 5), 1), ((9, 2049), 0), ((2, 6200), 0), ((601, 3, 2), 1), ((2200, 129), 0)],
+    *[((50_017, 3), 0), ((3, 5024, 9), 1), ((2, 2600, 5, 6), 1)],
+]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("op", "dtype"), [("sum", np.float16), ("argmax", np.float32)])
+def test_the_edges_of_each_kernel(call, op, dtype):
+    for shape, axis in _EDGES:
+        check(call, np.round(4 * random(*shape)).astype(dtype), op, axis)
+
+
+@pytest.mark.parametrize("length", [3, 100, 1000, 2**18 + 3])
+def test_a_row_of_any_length_has_the_same_bits_alone(device, length):
+    x = random(3, length)
+    alone = [reduce(row, "sum", device=device) for row in x]
+    assert_same_bits(np.stack(alone), reduce(x, "sum", 1, device=device))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2**20, 3), 1), ((1, 2**22 + 1), 1), ((2**20, 3), 0), ((2**18, 3, 2), 1)])
+def test_a_gpu_gets_many_blocks_with_work_for_their_threads(shape, axis):
+    launch = plan_of(H100, reduce, np.empty(shape, np.float32), "sum", axis).launches[0]
+    blocks = math.prod(launch.grid)
+    assert blocks >= H100.multiprocessors / 2 and math.prod(shape) >= 3 * blocks * math.prod(launch.block)
 
 
 def awkward_rows(length):

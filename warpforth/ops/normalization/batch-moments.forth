@@ -6,12 +6,8 @@
 \! include "../common/strided-rows.forth"
 \! type T f32
 \! const AXES 1 -- the leading axes that have more than one element
-\! const GROUP-SIZE 32 -- the threads for a part
-\! const GROUPS 4 -- the parts for a block
 \! const WIDTH 1 -- the elements in one load or store
-\! const DOWN 1 -- the samples from which a thread loads at once
-\! const ACROSS 1 -- the packs that it loads at once from each
-\! const PACKS DOWN ACROSS *
+\! const PACKS 4 -- the loads that a thread makes at once
 \! param X T[R0,R1,R2,R3,CHANNELS,N] strided -- the leading axes are the samples
 \! param MOMENTS f32[CHANNELS,SAMPLE-SPLITS,ROW-SPLITS,5] strided -- count, mean, its rounding error, M2, and gain
 \! param R0 i32
@@ -22,10 +18,11 @@
 \! param N i32
 \! param SAMPLE-SPLITS i32 -- the parts into which the samples are divided
 \! param ROW-SPLITS i32 -- the parts into which each row is divided
+\! param ALONG-ROWS bool -- whether those loads are from one row, and not from as many samples
 \! param EPS f32
 \! private HELD f32[PACKS,WIDTH]
-\! grid SAMPLE-SPLITS CHANNELS * GROUPS CEIL/  ROW-SPLITS
-\! block GROUP-SIZE GROUPS fixed
+\! grid SAMPLE-SPLITS CHANNELS * BDIM-Y CEIL/  ROW-SPLITS
+\! block 32 4
 \! input R0 1
 \! input R1 1
 \! input R2 1
@@ -38,8 +35,8 @@
 \! expect MOMENTS 4 4 0 20 1  4 11 0 12 1
 
 \ A row is one channel of one sample. Neighbouring groups have neighbouring rows, so loads are coalesced even
-\ where a row is one element. A group computes one part: it steps through the samples by SAMPLE-SPLITS, and
-\ through each row's chunks by ROW-SPLITS.
+\ where a row is one element. A group, which is the threads along a block's x, computes one part: it steps
+\ through the samples by SAMPLE-SPLITS, and through each row's chunks by ROW-SPLITS.
 
 : pack-moments { pack pivot -- count mean m2 }
   0.0  WIDTH 0 UNROLL DO  pack I HELD[]@ pivot F- F+  LOOP  1.0 WIDTH S>F F/ F* { mean }
@@ -49,11 +46,13 @@
 : place { sample channel column -- addr }  sample R1 R2 R3 AXES ROW-INDICES channel column X[] ;
 
 : samples ( -- n )      R0 R1 * R2 * R3 * ;
-: column-step ( -- n )  ROW-SPLITS GROUP-SIZE * WIDTH * ;
+: column-step ( -- n )  ROW-SPLITS BDIM-X * WIDTH * ;
+: sample-span ( -- n )  SAMPLE-SPLITS  1 PACKS ALONG-ROWS SELECT * ;
+: column-span ( -- n )  column-step  PACKS 1 ALONG-ROWS SELECT * ;
 
 \ Where a thread's `pack` is, given its first, and whether that is inside X.
 : locate { sample column pack -- sample' column' flag }
-  pack ACROSS / SAMPLE-SPLITS * sample +  pack ACROSS MOD column-step * column +  { down across }
+  0 SAMPLE-SPLITS ALONG-ROWS SELECT pack * sample +  column-step 0 ALONG-ROWS SELECT pack * column +  { down across }
   down across  pack 0=  down samples <  across N <  AND OR
 ;
 
@@ -74,7 +73,7 @@
 ;
 
 : own-moments { channel split gain -- pivot count offset m2 }
-  BID-Y GROUP-SIZE * TID-X + WIDTH * { start }
+  BID-Y BDIM-X * TID-X + WIDTH * { start }
   split SAMPLE-SPLITS <  start N <  AND 0= IF  0.0 0.0 0.0 0.0 EXIT  THEN
   split channel start place []@ gain F*  0.0 0.0 0.0 0.0
   samples split +DO
@@ -82,8 +81,8 @@
       J I { sample column }
       sample channel column fetch  HELD PACKS WIDTH * gain APPLY-GAIN
       PACKS 0 UNROLL DO  I  sample column I locate NIP NIP  add-pack  LOOP
-    column-step ACROSS * +LOOP
-  SAMPLE-SPLITS DOWN * +LOOP
+    column-span +LOOP
+  sample-span +LOOP
   F+
 ;
 
@@ -105,7 +104,7 @@
   THEN
 ;
 
-BID-X GROUPS * TID-Y +  CHANNELS /MOD { channel split }
+BID-X BDIM-Y * TID-Y +  CHANNELS /MOD { channel split }
 channel split 1.0 part-moments { mean count residue m2 }
 mean  m2 count 1.0 FMAX F/ EPS F+  GAIN-FOR { gain }
 gain 1.0 F<> ANY-GROUP IF  channel split gain part-moments  ELSE  mean count residue m2  THEN

@@ -1,8 +1,10 @@
 \! kernel batch-statistics -- each channel's mean, and the scale that normalises and weights it, from the moments of its parts
-\! include block
+\! include "../common/thread-groups.forth"
 \! include "scaling.forth"
 \! type T f32
-\! param MOMENTS f32[CHANNELS,PARTS,5]
+\! const GROUPED TRUE -- whether a channel may have several threads
+\! param MOMENTS f32[CHANNELS,PARTS,5] optional -- from batch-moments.forth
+\! param WIDE-MOMENTS f64[3,PARTS,CHANNELS] optional -- or from batch-moments-f64.forth
 \! param WEIGHT T[CHANNELS] strided
 \! param GAINS f32[CHANNELS] -- a factor on the values, chosen so that their statistics fit in f32
 \! param MEAN f32[CHANNELS]
@@ -12,38 +14,51 @@
 \! param PARTS i32
 \! param EPS f32
 \! private ROUNDED f32
-\! grid CHANNELS
-\! block 128 fixed
+\! grid CHANNELS BDIM-Y CEIL/
+\! block 32 4
 \! input CHANNELS 1
 \! input PARTS 2
 \! input MOMENTS 2 2 0 2 1  2 11 1 8 2
+\! input WIDE-MOMENTS none
 \! input WEIGHT 10
 \! expect GAINS 1
 \! expect MEAN 4
 \! expect SCALE 4.472136
 
-\ A block handles one channel, and its threads take the parts in turn. No part is empty. The parts are few enough
+\ A thread group handles one channel, and its threads take the parts in turn. No part is empty. The parts are few enough
 \ to join in f64, which holds the square of any f32.
 
-: field { part n -- f }  BID-X part n MOMENTS[]@ ;
+: channel ( -- n )  BID-X BDIM-Y * TID-Y + ;
+
+: field { part n -- f }
+  MOMENTS? IF  channel part n MOMENTS[]@ EXIT  THEN
+  WIDE-MOMENTS? IF  n part channel WIDE-MOMENTS[]@  ELSE  0.0  THEN
+;
 
 : part@ { part -- count mean m2 }
+  WIDE-MOMENTS? IF  part 0 field  part 1 field  part 2 field  EXIT  THEN
   1.0 part 4 field F/ { unit }
   part 0 field  part 1 field part 2 field F+ unit F*  part 3 field unit F* unit F*
 ;
 
-0 part@ DROP NIP  BID-X WEIGHT[]@  { pivot weight }
-0.0 0.0 0.0  PARTS TID-X +DO  { total sum squares }
-  I part@  SWAP pivot F-  { count m2 gap }
-  total count F+  count gap sum FMA  count gap F* gap m2 FMA squares F+
-BDIM-X +LOOP
-BLOCK-SUM ROT BLOCK-SUM ROT BLOCK-SUM { squares total sum }
-TID-X 0= IF
+: own-sums ( -- pivot total sum squares )
+  0 part@ DROP NIP { pivot }
+  pivot  0.0 0.0 0.0  PARTS  TID-X 0 GROUPED SELECT  +DO  { total sum squares }
+    I part@  SWAP pivot F-  { count m2 gap }
+    total count F+  count gap sum FMA  count gap F* gap m2 FMA squares F+
+  BDIM-X +LOOP
+;
+
+: store { pivot total sum squares -- }
   sum total F/ { offset }
   pivot offset F+  squares total F/ offset offset F* F- 0.0 FMAX EPS F+  { centre scatter }
   centre scatter GAIN-FOR { gain }
-  gain  BID-X GAINS[]!
-  centre gain F* ROUNDED []!  ROUNDED []@  BID-X MEAN[]!
-  centre gain F* ROUNDED []@ F-  BID-X RESIDUE[]!
-  scatter gain F* gain F* FRSQRT weight F*  BID-X SCALE[]!
-THEN
+  gain  channel GAINS[]!
+  centre gain F* ROUNDED []!  ROUNDED []@  channel MEAN[]!
+  centre gain F* ROUNDED []@ F-  channel RESIDUE[]!
+  scatter gain F* gain F* FRSQRT  channel WEIGHT[]@ F*  channel SCALE[]!
+;
+
+channel CHANNELS < IF  own-sums  ELSE  0.0 0.0 0.0 0.0  THEN
+GROUPED IF  3 0 UNROLL DO  GROUP-SUM ROT  LOOP  THEN { pivot total sum squares }
+channel CHANNELS <  TID-X 0=  AND IF  pivot total sum squares store  THEN

@@ -1,15 +1,19 @@
 \! kernel elementwise -- Y is a hook's function of one to eight operands, each an array or a number
 \! include activations
 \! include "formulas.forth"
+\! include "../common/transposition.forth"
 \! include "../common/strided-rows.forth"
 \! const ARITY 2 -- the number of operands, which chooses the hook
-\! const AXES 0 -- the leading axes that have more than one element
-\! const BY-ROWS FALSE -- whether each block keeps to one row
+\! const AXES 0 -- the leading axes that may have more than one element
+\! const BY-TILES FALSE -- whether a block loops over a tile of the rows and columns
 \! const BACKWARDS FALSE -- whether the first block takes the last chunk
 \! const REPEATED 0 -- a bit for each array that has one value for a whole row
+\! const SHARED 0 -- a bit for each array that has the same values in all the rows of a tile
+\! const TRANSPOSED 0 -- a bit for each array that is read down the columns of a tile
 \! const THREADS 128
 \! const ITEMS 8 -- the elements of each array that a thread holds
 \! const WIDTH 1 -- the elements in one load or store, which divides N
+\! const SIDE THREADS 1 TRANSPOSED SELECT -- of a square that is transposed
 \! const CHUNK THREADS ITEMS *
 \! hook OF-1 ( f -- f )
 \! hook OF-2 F+
@@ -55,11 +59,15 @@
 \! param R2 i32
 \! param R3 i32
 \! param N i32
-\! param LENGTH i64 -- N if BY-ROWS, and otherwise all the elements
+\! param LENGTH i64 -- all the elements
+\! param HEIGHT i32 -- the rows of a tile
+\! param BREADTH i32 -- and its columns
+\! shared SQUARES WIDE[8,SIDE,SIDE]
 \! private OPERANDS WIDE[8,ITEMS]
+\! private SQUARE WIDE[SIDE]
 \! private RESULTS WIDE[2,WIDTH]
 \! assert N WIDTH MOD 0= -- an access must not cross the end of a row
-\! grid LENGTH CHUNK CEIL/  R0 R1 * R2 * R3 * 1 BY-ROWS SELECT *
+\! grid R0 R1 * R2 * R3 * HEIGHT CEIL/  N BREADTH CEIL/ *  LENGTH CHUNK CEIL/  BY-TILES SELECT
 \! block THREADS fixed
 \! input R0 1
 \! input R1 1
@@ -67,32 +75,19 @@
 \! input R3 1
 \! input N 3
 \! input LENGTH 3
+\! input HEIGHT 1
+\! input BREADTH 3
 \! input X1 1 2 3
 \! input X2 none
 \! input NUMBER-2 10
 \! input Y2 none
 \! expect Y 11 12 13
 
-\ The elements are numbered in one sequence, or BY-ROWS in one for each row, and a block handles a chunk of it.
-\ So short rows leave no thread idle. A thread's items come in packs of WIDTH, and adjacent threads have adjacent packs.
-\ It loads them all before it stores any result, so its loads overlap, and Y may be any of the inputs.
+\ A thread's items come in packs of WIDTH, and adjacent threads have adjacent packs. It loads them all before it stores
+\ any result, so its loads overlap, and Y may be any of the inputs.
 
-: turn ( -- n )  BACKWARDS IF  GDIM-X 1- BID-X - 0 MAX  ELSE  BID-X  THEN ;
-: own-chunk ( -- chunk row )  turn  BY-ROWS IF  N CHUNK CEIL/ /MOD  ELSE  0  THEN ;
-: position { slot -- n }  own-chunk DROP CHUNK *  slot THREADS * +  TID-X WIDTH * + ;
-
-: is-inside ( slot -- flag )  position LENGTH < ;
-
-\ A pack past the end stands for the thread's first, so that no branch comes between its loads.
-: place { slot -- n }  slot position  slot IF  0 position  slot is-inside SELECT  THEN ;
-
-\ The MIN changes nothing, but shows the compiler that the division needs only 32 bits.
-: indices { slot -- i0 i1 i2 i3 column }
-  slot place  AXES 0= BY-ROWS OR IF  own-chunk NIP  ELSE  LENGTH MIN N /MOD  THEN { column row }
-  row R1 R2 R3 AXES ROW-INDICES column
-;
-
-: repeats ( operand -- flag )  REPEATED SWAP RSHIFT 1 AND ;
+: has ( bits operand -- flag )  RSHIFT 1 AND 0<> ;
+: repeats ( operand -- flag )  REPEATED SWAP has ;
 : column-for { column operand -- column' }  operand repeats IF  0  ELSE  column  THEN ;
 : spread { x operand slot count -- }  count 0 UNROLL DO  x  operand slot I + OPERANDS[]!  LOOP ;
 
@@ -111,16 +106,16 @@
   NUMBER-8? IF  NUMBER-8 7 0 ITEMS spread  THEN
 ;
 
-: fetch { slot -- }
-  slot indices { a b c d column }
-  X1? IF  a b c d column 0 column-for X1[]  0 slot take  THEN
-  X2? IF  a b c d column 1 column-for X2[]  1 slot take  THEN
-  X3? IF  a b c d column 2 column-for X3[]  2 slot take  THEN
-  X4? IF  a b c d column 3 column-for X4[]  3 slot take  THEN
-  X5? IF  a b c d column 4 column-for X5[]  4 slot take  THEN
-  X6? IF  a b c d column 5 column-for X6[]  5 slot take  THEN
-  X7? IF  a b c d column 6 column-for X7[]  6 slot take  THEN
-  X8? IF  a b c d column 7 column-for X8[]  7 slot take  THEN
+\ Loads a pack of each array that has its bit in `wanted`.
+: fetch { a b c d column slot wanted -- }
+  X1? wanted 0 has AND IF  a b c d column 0 column-for X1[]  0 slot take  THEN
+  X2? wanted 1 has AND IF  a b c d column 1 column-for X2[]  1 slot take  THEN
+  X3? wanted 2 has AND IF  a b c d column 2 column-for X3[]  2 slot take  THEN
+  X4? wanted 3 has AND IF  a b c d column 3 column-for X4[]  3 slot take  THEN
+  X5? wanted 4 has AND IF  a b c d column 4 column-for X5[]  4 slot take  THEN
+  X6? wanted 5 has AND IF  a b c d column 5 column-for X6[]  5 slot take  THEN
+  X7? wanted 6 has AND IF  a b c d column 6 column-for X7[]  6 slot take  THEN
+  X8? wanted 7 has AND IF  a b c d column 7 column-for X8[]  7 slot take  THEN
 ;
 
 : compute { slot -- f f' }
@@ -137,14 +132,97 @@
   a b c d e f g h OF-8 0.0
 ;
 
-: store { slot -- }
-  slot indices { a b c d column }
+: store { a b c d column slot -- }
   WIDTH 0 UNROLL DO  slot I + compute  1 I RESULTS[]!  0 I RESULTS[]!  LOOP
   0 0 RESULTS[]  a b c d column Y[]  WIDTH []MOVE
   Y2? IF  1 0 RESULTS[]  a b c d column Y2[]  WIDTH []MOVE  THEN
 ;
 
-0 is-inside 0= IF  EXIT  THEN
+\ On a GPU the elements are numbered in one sequence, and a block has a chunk of it. So short rows leave no thread idle.
+
+: own-chunk ( -- n )      BACKWARDS IF  GDIM-X 1- BID-X - 0 MAX  ELSE  BID-X  THEN ;
+: position { slot -- n }  own-chunk CHUNK *  slot THREADS * +  TID-X WIDTH * + ;
+: is-inside ( slot -- flag )  position LENGTH < ;
+
+\ A pack past the end stands for the thread's first, so that no branch comes between its loads.
+: place { slot -- n }  slot position  slot IF  0 position  slot is-inside SELECT  THEN ;
+
+\ The MIN changes nothing, but shows the compiler that the division needs only 32 bits.
+: indices { slot -- i0 i1 i2 i3 column }
+  slot place  AXES IF  LENGTH MIN N /MOD  ELSE  0  THEN { column row }
+  row R1 R2 R3 AXES ROW-INDICES column
+;
+
+: map-chunk ( -- )
+  0 is-inside 0= IF  EXIT  THEN
+  ITEMS 0 UNROLL DO  I indices I TRUE fetch  WIDTH +LOOP
+  ITEMS 0 UNROLL DO  I is-inside IF  I indices I store  THEN  WIDTH +LOOP
+;
+
+\ Where a warp is a vector, a block is one vector, which loops over a tile. So it finds addresses and masks seldom, and
+\ loads a broadcast value once. It runs along long rows, and down the columns of short ones and of what long ones leave.
+
+: map-vector { a b c d column wanted -- }  a b c d column 0 wanted fetch  a b c d column 0 store ;
+
+: map-along { a b c d left right -- }
+  a b c d 0 0 REPEATED fetch
+  right left +DO  a b c d  I TID-X +  REPEATED INVERT map-vector  THREADS +LOOP
+;
+
+: map-down { a b c top bottom column -- }
+  a b c top column 0 SHARED fetch
+  bottom top +DO  a b c I column SHARED INVERT map-vector  LOOP
+;
+
+: turn-square { operand -- }
+  SIDE 0 UNROLL DO  operand I TID-X SQUARES[]@  I SQUARE[]!  LOOP
+  SQUARE SIDE TRANSPOSE
+  SIDE 0 UNROLL DO  I SQUARE[]@  operand I TID-X SQUARES[]!  LOOP
+;
+
+\ Loads a square of each transposed array along its memory, and turns it in registers.
+: fetch-squares { a b c row left -- }
+  SIDE 0 DO
+    left I + N < IF  row R3 < IF  a b c row  left I +  0 TRANSPOSED fetch  THEN THEN
+    8 0 UNROLL DO  TRANSPOSED I has IF  I 0 OPERANDS[]@  I J TID-X SQUARES[]!  THEN  LOOP
+  LOOP
+  8 0 DO  TRANSPOSED I has IF  I turn-square  THEN  LOOP
+;
+
+: map-square { a b c top bottom column -- }
+  top THREADS + bottom MIN  top +DO
+    8 0 UNROLL DO  TRANSPOSED I has IF  I J top - TID-X SQUARES[]@  I 0 OPERANDS[]!  THEN  LOOP
+    a b c I column TRANSPOSED INVERT map-vector
+  LOOP
+;
+
+: map-squares { a b c top bottom left right -- }
+  right left +DO
+    I TID-X + { column }
+    bottom top +DO
+      a b c  I TID-X +  J fetch-squares
+      column right < IF  a b c I bottom column map-square  THEN
+    THREADS +LOOP
+  THREADS +LOOP
+;
+
+: map-matrix { a b c top bottom left right -- }
+  TRANSPOSED IF  a b c top bottom left right map-squares EXIT  THEN
+  right left - THREADS NEGATE AND  0  THREADS 32 = SELECT  left + { rest }
+  rest left > IF  bottom top +DO  a b c I left rest map-along  LOOP  THEN
+  right rest +DO  I TID-X + right < IF  a b c top bottom  I TID-X +  map-down  THEN  THREADS +LOOP
+;
+
+: map-tile ( -- )
+  BID-X  N BREADTH CEIL/ /MOD  HEIGHT * SWAP BREADTH * { first left }
+  first HEIGHT +  R0 R1 * R2 * R3 * MIN  left BREADTH + N MIN  { end right }
+  first BEGIN  DUP end < WHILE  { row }
+    row R1 R2 R3 AXES ROW-INDICES { a b c top }
+    end row -  R3 top - MIN { count }
+    a b c  top  top count +  left right map-matrix
+    row count +
+  REPEAT DROP
+;
+
 take-numbers
-ITEMS 0 UNROLL DO  I fetch  WIDTH +LOOP
-ITEMS 0 UNROLL DO  I is-inside IF  I store  THEN  WIDTH +LOOP
+BY-TILES IF  map-tile  ELSE  map-chunk  THEN

@@ -1,19 +1,30 @@
 """Plans the launches of elementwise.forth, for every op that maps the matching elements of arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.ops.common.axis_order import axes_by_stride
-from warpforth.ops.common.sizing import has_vector_warps, power_of_two, vector_width
-from warpforth.ops.common.strided_rows import Rows, strided_rows
+from warpforth.ops.common.size_classes import lanes_for, widest_or_one
+from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_lanes
+from warpforth.ops.common.strided_rows import LEADING_AXES, Rows, strided_rows
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder, ScalarRef, UserHook, arithmetic_type
 from warpforth.target import Target
 
 MOST_OPERANDS = 8
 _OPTIONAL_PARAMS = ("Y2", *(f"{kind}{n + 1}" for kind in ("X", "NUMBER-") for n in range(MOST_OPERANDS)))
-_THREADS, _THREADS_FOR_VECTOR_WARPS = 128, 512
-# A vector that is mostly empty is still faster than one that gathers.
-_SHORTEST_VECTOR_ROW = 8
+_THREADS = 128
+_TILE = 4096  # elements
+_SMALLEST_SQUARE = 8
+_TRANSPOSING_BREADTH = 64  # so that a tile is square, and takes a few whole lines of the cache each way
+
+
+class _Layout(NamedTuple):
+    """The kernel's constants for one launch, and the size of its tiles if it has any."""
+
+    defines: dict[str, int]
+    height: int = 1
+    breadth: int = 1
 
 
 def map_elements(
@@ -25,11 +36,13 @@ def map_elements(
     user_hook: UserHook | None = None,
     backwards: bool = False,
     has_huge_number: bool = False,
+    broadcasts: bool = False,
 ) -> None:
     """Adds the launch in which `code` takes an element of each operand, and leaves one for each of the results.
 
     The arrays have any strides, and are known to broadcast to the results' shape. Two results need three operands.
     With `backwards`, a GPU starts at the arrays' end. `has_huge_number` says that a number is past the range of f32.
+    With `broadcasts`, all operands but the first count as broadcast at any shape and rank, which takes fewer kernels.
     """
     y = results[0]
     if not y.length and not user_hook:  # a mistake in a caller's code is an error for empty arrays too
@@ -48,11 +61,16 @@ def map_elements(
             arrays[f"X{n}"], defines[f"T{n}"] = operand.broadcast_to(y.shape), str(operand.dtype)
     defines |= {f"{param}?": False for param in _OPTIONAL_PARAMS if param not in arrays | numbers}
 
+    inputs = [param for param in arrays if param.startswith("X")]
+    broadcast = inputs[1:] if broadcasts else [param for param in inputs if arrays[param].is_broadcast()]
+    # Axes that happen to have one element, or to merge, are not worth a kernel of their own.
+    least_axes = 2 if broadcasts else min(len(y.shape) - 1, 2) if broadcast else 0
+    streams = len(inputs) - len(broadcast)
     for rows in _merged(arrays):
-        layout = _layout(target, rows)
-        length = rows.length if layout["BY-ROWS"] else rows.rows * rows.length
-        arguments = {**rows.arrays, **numbers, "LENGTH": length}
-        plan.launch("pointwise/elementwise", defines | layout, arguments, user_hook=user_hook)
+        layout = _tiles(target, rows, broadcast) if has_vector_warps(target) else _chunks(rows, streams, least_axes)
+        sizes = {"LENGTH": rows.rows * rows.length, "HEIGHT": layout.height, "BREADTH": layout.breadth}
+        constants = defines | layout.defines | {"REPEATED": _bits(rows, inputs, _repeats)}
+        plan.launch("pointwise/elementwise", constants, {**rows.arrays, **numbers, **sizes}, user_hook=user_hook)
 
 
 def _merged(arrays: Mapping[str, ArrayRef]) -> Iterable[Rows]:
@@ -64,28 +82,39 @@ def _merged(arrays: Mapping[str, ArrayRef]) -> Iterable[Rows]:
     return strided_rows(ordered, is_pointwise=True)
 
 
-def _layout(target: Target, rows: Rows) -> dict[str, int]:
-    """The kernel's constants for one launch."""
-    inputs = {n: each for n in range(MOST_OPERANDS) if (each := rows.arrays.get(f"X{n + 1}"))}
-    threads, width, items, by_rows = _THREADS, 1, 1, False
-    if has_vector_warps(target):
-        threads, by_rows = _THREADS_FOR_VECTOR_WARPS, rows.rows > 1 and rows.length >= _SHORTEST_VECTOR_ROW
-        if by_rows:
-            threads = min(max(power_of_two(rows.length), limits.WARP), threads)
-    else:
-        y = rows.arrays["Y"]
-        width = vector_width(rows.length, y, *(each for each in rows.arrays.values() if each.has_unit_stride))
-        items = _items(width, sum(not each.is_broadcast() for each in inputs.values()))
-    return {
-        "AXES": rows.axes if rows.rows > 1 else 0,
-        "BY-ROWS": by_rows,
-        "REPEATED": sum(1 << n for n, each in inputs.items() if not each.has_unit_stride and not each.steps[-1]),
-        "THREADS": threads,
-        "ITEMS": items,
-        "WIDTH": width,
-    }
+def _bits(rows: Rows, inputs: Iterable[str], holds: Callable[[ArrayRef], bool]) -> int:
+    """A bit for each of these inputs of which something holds."""
+    return sum(1 << (int(param[1:]) - 1) for param in inputs if holds(rows.arrays[param]))
 
 
-def _items(width: int, streams: int) -> int:
-    """A thread's elements of each array. If few arrays stream from memory, it needs more to keep loads in flight."""
-    return max(2 * width, 8) if streams <= 1 else max(width, 8 if streams == 2 else 4)
+def _repeats(array: ArrayRef) -> bool:
+    """Whether it has one value for a whole row."""
+    return not array.has_unit_stride and not array.steps[-1]
+
+
+def _is_transposed(array: ArrayRef) -> bool:
+    return array.shape[-2] > 1 and array.steps[-2] == 1 and abs(array.steps[-1]) > 1
+
+
+def _tiles(target: Target, rows: Rows, broadcast: Iterable[str]) -> _Layout:
+    """For vector warps: a vector for each tile."""
+    transposed = _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed)
+    shared = _bits(rows, broadcast, lambda each: not _repeats(each) and (each.shape[-2] == 1 or not each.steps[-2]))
+    threads = lanes_for(target, rows.length)
+    if transposed:
+        threads = vector_lanes(target, 4) if min(rows.arrays["Y"].shape[-2:]) > _SMALLEST_SQUARE else _SMALLEST_SQUARE
+    widest = max(_TRANSPOSING_BREADTH, _TILE // power_of_two(rows.rows)) if transposed else _TILE
+    breadth = max(min(rows.length, widest), 1)
+    height = ceil_div(_TILE // breadth, threads) * threads if transposed else _TILE // breadth
+    defines = {"BY-TILES": True, "AXES": LEADING_AXES, "THREADS": threads, "ITEMS": 1}
+    return _Layout(defines | {"SHARED": 0 if transposed else shared, "TRANSPOSED": transposed}, height, breadth)
+
+
+def _chunks(rows: Rows, streams: int, least_axes: int) -> _Layout:
+    """For a GPU: a block for each chunk. If few arrays stream from memory, a thread needs more items in flight."""
+    adjacent = [each for each in rows.arrays.values() if each.has_unit_stride]
+    width = widest_or_one(rows.length, rows.arrays["Y"], *adjacent)
+    widest = limits.WIDEST_ACCESS // rows.arrays["Y"].itemsize
+    items = max(2 * widest, 8) if streams <= 1 else max(widest, 8 if streams == 2 else 4)
+    axes = max(rows.axes if rows.rows > 1 else 0, least_axes)
+    return _Layout({"AXES": axes, "THREADS": _THREADS, "ITEMS": max(items, width), "WIDTH": width})

@@ -3,20 +3,21 @@
 \! include "ranking.forth"
 \! include "../common/compensated-sums.forth"
 \! type T f32
-\! type TY f32
 \! type WIDE f32 -- the type of the arithmetic: f32, f64 or i64
+\! type TY WIDE
 \! precision WIDE
 \! hook FOLD ANY+
 \! hook IDENTITY 0.0
-\! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for integers
+\! hook CARRY-FOLD CARRY -- the step of a compensated sum, which does nothing for other folds
 \! hook BEATS FLOAT-BEATS -- whether the first value replaces the second as the maximum
 \! const AXES 1 -- the leading axes that have more than one element
-\! const LONG FALSE -- whether FOLD is a sum of floats, and long enough to need compensation
 \! const WIDTH 1 -- the neighbouring columns that a thread has
+\! const DEPTH 8 4 WIDTH 1 = SELECT -- the rows from which a thread loads at once
 \! const THREADS 256 -- the most threads in a block, whose y is a power of two
 \! param X T[R0,R1,R2,R3,N,INNER] strided
-\! param Y TY[R0,R1,R2,R3,SEGMENTS,INNER] strided
-\! param FOUND i64[R0,R1,R2,R3,SEGMENTS,INNER] strided optional -- for argmax, the index of each segment's first maximum
+\! param Y WIDE[R0,R1,R2,R3,KEPT,INNER] strided
+\! param ROUNDED TY[R0,R1,R2,R3,FINAL,INNER] strided optional -- takes the values in place of Y, unless it is empty
+\! param FOUND i64[R0,R1,R2,R3,KEPT,INNER] strided optional -- for argmax, the index of each segment's first maximum
 \! param ORIGINS i64[R0,R1,R2,R3,N,INNER] strided optional -- an earlier launch's FOUND, if X is its Y
 \! param R0 i32
 \! param R1 i32
@@ -24,17 +25,18 @@
 \! param R3 i32
 \! param N i32
 \! param INNER i32
-\! param SEGMENTS i32
+\! param KEPT i32
+\! param FINAL i32
 \! param SEGMENT i32
 \! param FIRST i64 -- the index of X's first row, if X is a part of a longer array
 \! shared ALL-VALUES WIDE[WIDTH,THREADS]
 \! shared ALL-PLACES i32[WIDTH,THREADS]
-\! private HELD WIDE[WIDTH]
+\! private HELD WIDE[DEPTH,WIDTH]
 \! private VALUES WIDE[WIDTH]
-\! private TOTALS WIDE[WIDTH] -- the compensated totals, if LONG
+\! private TOTALS WIDE[WIDTH] -- of compensated sums
 \! private PLACES i32[WIDTH]
 \! assert INNER WIDTH MOD 0= -- a thread's columns must be neighbours
-\! grid R0 R1 * R2 * R3 * INNER * 32 WIDTH * CEIL/  SEGMENTS
+\! grid R0 R1 * R2 * R3 * INNER * 32 WIDTH * CEIL/  KEPT 1 MAX
 \! block 32 8
 \! input R0 1
 \! input R1 1
@@ -42,8 +44,9 @@
 \! input R3 1
 \! input N 3
 \! input INNER 2
-\! input SEGMENTS 1
+\! input KEPT 1
 \! input SEGMENT 3
+\! input ROUNDED none
 \! input FOUND none
 \! input ORIGINS none
 \! input X 1 10  2 20  3 30
@@ -61,21 +64,33 @@
   n VALUES[]@ x FOLD  n VALUES[]!
 ;
 
-\ A thread meets its rows in order, so of equal values it keeps the first.
-: fold-rows { a b c d column from count -- }
-  count TID-Y UNROLL +DO
-    a b c d  from I +  column X[]  HELD WIDTH []MOVE
-    WIDTH 0 UNROLL DO  I HELD[]@  J  OVER I VALUES[]@ BEATS  I accumulate  LOOP
-  BDIM-Y +LOOP
+\ The thread's first row stands for any that is past the end, so that no branch comes between the loads.
+: fetch { a b c d column row end -- }
+  DEPTH 0 UNROLL DO
+    I BDIM-Y * row + { own }
+    a b c d  own row own end < SELECT start +  column X[]  I 0 HELD[]  WIDTH []MOVE
+  LOOP
 ;
 
-: long-sum { a b c d column from count -- }
+\ A thread meets its rows in order, so of equal values it keeps the first.
+: fold-row { row end n -- }
+  WIDTH 0 UNROLL DO  n I HELD[]@ IDENTITY row end < SELECT  row  OVER I VALUES[]@ BEATS  I accumulate  LOOP
+;
+
+: fold-rows { a b c d column from end -- }
+  end  from TID-Y +  +DO
+    a b c d column I end fetch
+    DEPTH 0 UNROLL DO  I BDIM-Y * J +  end I fold-row  LOOP
+  DEPTH BDIM-Y * +LOOP
+;
+
+: fold-segment { a b c d column count -- }
   CARRY-INTERVAL BDIM-Y * { span }
   count 0 +DO
-    a b c d column  from I +  count I - span MIN  fold-rows
+    a b c d column  I  I span + count MIN  fold-rows
     WIDTH 0 UNROLL DO  I TOTALS[]@ I VALUES[]@ CARRY-FOLD  I VALUES[]!  I TOTALS[]!  LOOP
   span +LOOP
-  WIDTH 0 UNROLL DO  I TOTALS[]@  I VALUES[] +!  LOOP
+  WIDTH 0 UNROLL DO  I TOTALS[]@ I VALUES[]@ FOLD  I VALUES[]!  LOOP
 ;
 
 : store-shared ( -- )
@@ -102,6 +117,7 @@
 ;
 
 : store { a b c d column -- }
+  ROUNDED? IF  FINAL IF  VALUES  a b c d 0 column ROUNDED[]  WIDTH []MOVE  EXIT  THEN THEN
   VALUES  a b c d BID-Y column Y[]  WIDTH []MOVE
   FOUND? IF
     WIDTH 0 UNROLL DO
@@ -114,10 +130,7 @@
 
 GLOBAL-ID WIDTH *  INNER /MOD { column slab }
 slab R1 R2 R3 AXES ROW-INDICES  slab R0 R1 * R2 * R3 * <  { a b c d is-inside }
-WIDTH 0 UNROLL DO  IDENTITY I VALUES[]!  LOOP
-is-inside IF
-  a b c d column  start  N start - SEGMENT MIN
-  LONG IF  long-sum  ELSE  fold-rows  THEN
-THEN
+WIDTH 0 UNROLL DO  IDENTITY I VALUES[]!  IDENTITY I TOTALS[]!  LOOP
+is-inside IF  a b c d column  N start - SEGMENT MIN  fold-segment  THEN
 fold-block
 is-inside  TID-Y 0=  AND IF  a b c d column store  THEN

@@ -1,8 +1,10 @@
 """Sums, extremes and the indices of maxima, along an axis or over a whole array."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpforth import dtypes
+from warpforth.dtypes import DType
 from warpforth.ops.common.axis_order import axes_by_stride
 from warpforth.ops.definition import Op, Operands, Option, Options, any_integer, choice, require_integer
 from warpforth.ops.executor import execute
@@ -18,14 +20,14 @@ class _Fold(NamedTuple):
 
     word: str
     float_identity: str
-    integer_identity: str
+    integer_identity: Callable[[range], int]  # of the type's values, so that a narrow type takes narrow lanes
 
 
-_MAXIMUM = _Fold("ANYMAX", "FINF FNEGATE", str(dtypes.CELL_MIN))
+_MAXIMUM = _Fold("ANYMAX", "FINF FNEGATE", lambda values: values[0])
 _FOLDS = {
-    "sum": _Fold("ANY+", "0.0", "0"),
+    "sum": _Fold("ANY+", "0.0", lambda _: 0),
     "max": _MAXIMUM,
-    "min": _Fold("ANYMIN", "FINF", str(dtypes.CELL_MAX)),
+    "min": _Fold("ANYMIN", "FINF", lambda values: values[-1]),
     "argmax": _MAXIMUM,
 }
 _LONG_ROW = 1024  # enough to keep a thread group busy
@@ -52,7 +54,7 @@ def plan_reduce(target: Target, operands: Operands, options: Options) -> OpPlan:
     result = plan.strided_output(shape, dtypes.I64 if is_argmax or (op == "sum" and not is_float) else x.dtype)
     if not result.length:
         return plan.finish()
-    folder = Folder(plan, target, _hooks(_FOLDS[op], is_float), x.dtype, op=op)
+    folder = Folder(plan, target, _hooks(op, x.dtype), x.dtype, op=op)
     if axis is None:
         folder.fold(_as_one_row(folder, x, keeps_order=is_argmax), 0, result.reshaped(1))
     else:
@@ -84,11 +86,15 @@ def _as_one_row(folder: Folder, x: ArrayRef, *, keeps_order: bool) -> Partials:
     return Partials(flat, found and found.reshaped(found.length), run=values.shape[-1], run_length=shape[-1])
 
 
-def _hooks(fold: _Fold, is_float: bool) -> Defines:
-    if is_float:
-        return {"FOLD": fold.word, "IDENTITY": fold.float_identity, "BEATS": "FLOAT-BEATS", "CARRY-FOLD": "CARRY"}
-    no_carry = "( total part -- total part )"
-    return {"FOLD": fold.word, "IDENTITY": fold.integer_identity, "BEATS": ">", "CARRY-FOLD": no_carry}
+def _hooks(op: str, dtype: DType | str) -> Defines:
+    fold, is_float = _FOLDS[op], dtype in FLOATS_AND_F64
+    assert isinstance(dtype, DType)
+    return {
+        "FOLD": fold.word,
+        "IDENTITY": fold.float_identity if is_float else str(fold.integer_identity(dtype.integers)),
+        "BEATS": "FLOAT-BEATS" if is_float else ">",
+        "CARRY-FOLD": "CARRY" if is_float and op == "sum" else "( total part -- total part )",
+    }
 
 
 REDUCE = Op(
