@@ -144,7 +144,7 @@
 : position { slot -- n }  own-chunk CHUNK *  slot THREADS * +  TID-X WIDTH * + ;
 : is-inside ( slot -- flag )  position LENGTH < ;
 
-\ A pack past the end stands for the thread's first, so that no branch comes between its loads.
+\ A pack past the end stands for the thread's first, so that no branch parts its loads. It is stored twice.
 : place { slot -- n }  slot position  slot IF  0 position  slot is-inside SELECT  THEN ;
 
 \ The MIN changes nothing, but shows the compiler that the division needs only 32 bits.
@@ -156,7 +156,7 @@
 : map-chunk ( -- )
   0 is-inside 0= IF  EXIT  THEN
   ITEMS 0 UNROLL DO  I indices I TRUE fetch  WIDTH +LOOP
-  ITEMS 0 UNROLL DO  I is-inside IF  I indices I store  THEN  WIDTH +LOOP
+  ITEMS 0 UNROLL DO  I indices I store  WIDTH +LOOP
 ;
 
 \ Where a warp is a vector, a block is one vector, which loops over a tile. So it finds addresses and masks seldom, and

@@ -12,7 +12,7 @@
 \! hook BEATS FLOAT-BEATS -- whether the first value replaces the second as the maximum
 \! const AXES 1 -- the leading axes that have more than one element
 \! const WIDTH 1 -- the neighbouring columns that a thread has
-\! const DEPTH 8 4 WIDTH 1 = SELECT -- the rows from which a thread loads at once
+\! const DEPTH 4 -- the rows from which a thread loads at once
 \! const THREADS 256 -- the most threads in a block, whose y is a power of two
 \! param X T[R0,R1,R2,R3,N,INNER] strided
 \! param Y WIDE[R0,R1,R2,R3,KEPT,INNER] strided
@@ -64,24 +64,22 @@
   n VALUES[]@ x FOLD  n VALUES[]!
 ;
 
-\ The thread's first row stands for any that is past the end, so that no branch comes between the loads.
-: fetch { a b c d column row end -- }
-  DEPTH 0 UNROLL DO
-    I BDIM-Y * row + { own }
-    a b c d  own row own end < SELECT start +  column X[]  I 0 HELD[]  WIDTH []MOVE
+\ Loads from `depth` of the thread's rows before it folds any. It meets them in order, so of equals it keeps the first.
+: fold-some { a b c d column row depth -- }
+  depth 0 UNROLL DO  a b c d  I BDIM-Y * row + start +  column X[]  I 0 HELD[]  WIDTH []MOVE  LOOP
+  WIDTH 0 UNROLL DO
+    FOUND? IF
+      depth 0 UNROLL DO  I J HELD[]@  I BDIM-Y * row +  OVER J VALUES[]@ BEATS  J accumulate  LOOP
+    ELSE
+      depth 1- I HELD[]@  depth 1- 0 UNROLL +DO  depth 2 - I - J HELD[]@ FOLD  LOOP  0 FALSE I accumulate
+    THEN
   LOOP
 ;
 
-\ A thread meets its rows in order, so of equal values it keeps the first.
-: fold-row { row end n -- }
-  WIDTH 0 UNROLL DO  n I HELD[]@ IDENTITY row end < SELECT  row  OVER I VALUES[]@ BEATS  I accumulate  LOOP
-;
-
 : fold-rows { a b c d column from end -- }
-  end  from TID-Y +  +DO
-    a b c d column I end fetch
-    DEPTH 0 UNROLL DO  I BDIM-Y * J +  end I fold-row  LOOP
-  DEPTH BDIM-Y * +LOOP
+  from TID-Y + { row }
+  BEGIN  DEPTH 1- BDIM-Y * row + end < WHILE  a b c d column row DEPTH fold-some  DEPTH BDIM-Y * row + TO row  REPEAT
+  end row +DO  a b c d column I 1 fold-some  BDIM-Y +LOOP
 ;
 
 : fold-segment { a b c d column count -- }
