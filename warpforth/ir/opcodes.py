@@ -383,6 +383,7 @@ COPY_ASYNC = Opcode("copy_async", (CELL, CELL), VOID, pure=False, attribute=Acce
 COPY_COMMIT = Opcode("copy_commit", (), VOID, pure=False)
 COPY_WAIT = Opcode("copy_wait", (INT,), VOID, pure=False)
 
+PREFETCH = Opcode("prefetch", (CELL,), VOID, pure=False)  # a hint, which is no access
 FENCE = Opcode("fence", (), VOID, pure=False)
 BARRIER = Opcode("barrier", (), VOID, pure=False, attribute=BarrierKind | None)
 SHFL, SHFL_UP, SHFL_DOWN, SHFL_XOR = SHUFFLES = tuple(

@@ -111,6 +111,8 @@ def _typed_signature(op: Op, stage: Stage) -> Signature:
             return (AnyOf.ADDRESS,), INT
         case opcodes.BITS_ADDRESS:
             return (INT,), AnyOf.ADDRESS
+        case opcodes.PREFETCH:
+            return (INT if stage is Stage.FLAT else AnyOf.ADDRESS,), VOID
         case opcodes.COPY_ASYNC:
             return (AnyOf.ADDRESS, AnyOf.ADDRESS), VOID
         case opcodes.PART:

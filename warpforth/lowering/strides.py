@@ -105,7 +105,7 @@ class _Follower(Rewriter):
         if opcode is opcodes.ADDRESS and (array := old.attribute_as(Array)).is_strided and len(array.shape) == 1:
             self._places[old] = _Place(array, Const(0), Const(0))
         addresses = [arg for arg in old.args if _strided_arrays(arg)]
-        if not addresses or id(old.site) in self._printing or opcode is opcodes.PROBE:
+        if not addresses or id(old.site) in self._printing or opcode in (opcodes.PROBE, opcodes.PREFETCH):
             return super().rewrite_op(old)
         if opcode is opcodes.OFFSET:
             return self._offset(old)

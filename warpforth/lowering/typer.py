@@ -130,6 +130,12 @@ class Typer(Rewriter):
         distance = self.op(opcodes.SUB, result, self._as(Basic.INT, address))
         return self.op(opcodes.OFFSET, self.value(address), distance, type=self.value(address).type)
 
+    def _prefetch(self, old: Op) -> Value:
+        """Only global memory lies behind caches."""
+        address = self.value(old.args[0])
+        is_global = isinstance(address.type, Pointer) and address.type.space is Space.GLOBAL
+        return self.op(old.opcode, address) if is_global else Const(0)
+
     def _print(self, old: Op) -> Value:
         """An address into one known array is shown as an offset from its start, and a tile only by its role."""
         printout = old.attribute_as(Printout)
@@ -381,6 +387,7 @@ _RULES: dict[Opcode, Callable[[Typer, Op], Value]] = {
     opcodes.MOVE: Typer._move,
     opcodes.PART: Typer._part,
     opcodes.COPY_ASYNC: Typer._copy_async,
+    opcodes.PREFETCH: Typer._prefetch,
     opcodes.PTX: Typer._ptx,
     opcodes.TILE_LOAD: Typer._tile_load,
     opcodes.TILE_MMA: Typer._tile_mma,

@@ -171,6 +171,14 @@ ATOMIC_WORDS = [
 ]
 
 COPY_WORDS = [
+    Primitive(
+        "PREFETCH",
+        "addr --",
+        "Asks a CPU to bring the line at a warp's first `addr` into its caches. It may lie outside its array.",
+        operation(opcodes.PREFETCH),
+        [Need.ANY_ARRAY],
+        pure=False,
+    ),
     RawAccess(
         "COPY-ASYNC",
         "source:addr target:addr --",

@@ -321,6 +321,8 @@ class _Emitter:
                 return memory.atomic(op, args[:-1], args[-1], acquires=op in self._acquiring)
             case opcodes.COPY_ASYNC | opcodes.COPY_COMMIT | opcodes.COPY_WAIT:
                 memory.copy(op, args)
+            case opcodes.PREFETCH:
+                pass  # other warps hide the wait for a load
             case opcodes.FENCE:
                 code.call(VOID, "llvm.nvvm.membar.gl")
             case opcodes.BARRIER:

@@ -99,6 +99,8 @@ class _Splitter(Rewriter):
                 return self.op(opcodes.SELECT, *args)
             case opcodes.ADDRESS_BITS:
                 return self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0])
+            case opcodes.PREFETCH:
+                return self.op(old.opcode, self.op(opcodes.ADD, self._bounds(old.args[0])[0], args[0]))
             case opcodes.BITS_ADDRESS if isinstance(old.type, Pointer) and old.type.arrays:
                 *self._carried[old], offset = self._find(args[0], self._function.reached_by(old.type), 1)
                 return offset

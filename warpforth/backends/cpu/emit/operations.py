@@ -7,7 +7,7 @@ from warpforth.backends.cpu.abi.places import Cause, Print, Trap
 from warpforth.backends.cpu.analysis import opcodes as cpu_opcodes
 from warpforth.backends.cpu.analysis.block_tiles import opcodes as tile_opcodes
 from warpforth.backends.cpu.analysis.shapes import Forms
-from warpforth.backends.cpu.emit import host_calls
+from warpforth.backends.cpu.emit import host_calls, prefetch
 from warpforth.backends.cpu.emit.block_tiles.operations import BlockTiles
 from warpforth.backends.cpu.emit.bounds import BoundsChecker, Request
 from warpforth.backends.cpu.emit.checks import Checks
@@ -102,6 +102,8 @@ class Operations:
                 self._private.store(op, args)
             case cpu_opcodes.CHECK:
                 self._bounds.check(Request(op, *args))
+            case opcodes.PREFETCH:
+                prefetch.as_asked(self._warp, *args)
             case opcodes.FENCE:
                 code.do("fence seq_cst")
             case opcodes.BOUNDED:

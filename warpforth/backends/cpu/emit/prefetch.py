@@ -20,6 +20,13 @@ _BLOCKS_AHEAD, _MAX_BYTES_AHEAD = 4, 8192
 _FOR_READING_INTO_EVERY_CACHE = [constant(I32, each) for each in (0, 3, 1)]
 
 
+def as_asked(warp: Warp, address: Form) -> None:
+    """Writes `PREFETCH`, for the first active lane. What it fetches is not needed yet, so it stays out of level 1."""
+    code = warp.code
+    first = address if isinstance(address, Operand) else code.lane(warp.vector(address), warp.first_lane(warp.mask))
+    code.call(VOID, "llvm.prefetch.p0", code.cast("inttoptr", first, PTR), *(constant(I32, each) for each in (0, 2, 1)))
+
+
 class Prefetcher:
     def __init__(self, warp: Warp, shapes: Shapes, body: Sequence[Node]) -> None:
         self._warp = warp

@@ -65,6 +65,8 @@ class Shuffles:
         if isinstance(value, Operand):
             return value if isinstance(selector, Operand) else Lanes(warp.vector(value))
         own = warp.vector(value)
+        if own.type.element != "i64":  # LLVM would merge a transposition's steps into several times the shuffles
+            own = code.intrinsic("arithmetic.fence", own)
         poison = _POISON_INTEGER if own.type.element == "i64" else math.nan
         whole = code.concatenate([warp.fill_inactive(own, poison), *[constant(own.type, poison)] * (WARP // lanes - 1)])
         if (number := integer_of(op.args[1])) is not None:
