@@ -10,6 +10,7 @@
 \! const PAGE-SIZE 4 -- SLOTS, if there is a TABLE
 \! const D 4
 \! const DV D
+\! const PADS FALSE -- whether D and DV are only bounds, so that the kernel serves any narrower heads
 \! const LONG FALSE -- whether the sums are long enough to need compensation
 \! const WIDTH 1 -- the elements in one load or store
 \! const HEIGHT 4 -- rows for a block
@@ -19,10 +20,10 @@
 \! const OWN D GROUP-SIZE WIDTH * CEIL/ WIDTH * -- a key's features for a lane
 \! const OWN-V DV GROUP-SIZE WIDTH * CEIL/ WIDTH *
 \! include "decoding.forth" GROUP-COUNT=GROUPS MOST-ROWS=HEIGHT FEATURE-COUNT="OWN-V GROUP-SIZE *"
-\! param QUERIES T[BATCH,HEADS,TQ,D] strided
-\! param KEYS T[PAGES,KV-HEADS,SLOTS,D] strided -- without a TABLE, a page for each entry of the batch
-\! param VALUES T[PAGES,KV-HEADS,SLOTS,DV] strided
-\! param OUT RESULT[RESULTS,HEADS,TQ,DV] strided
+\! param QUERIES T[BATCH,HEADS,TQ,K-WIDTH] strided
+\! param KEYS T[PAGES,KV-HEADS,SLOTS,K-WIDTH] strided -- without a TABLE, a page for each entry of the batch
+\! param VALUES T[PAGES,KV-HEADS,SLOTS,V-WIDTH] strided
+\! param OUT RESULT[RESULTS,HEADS,TQ,V-WIDTH] strided
 \! param LSE f32[RESULTS,HEADS,TQ] optional
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,TABLE-WIDTH] strided optional
@@ -36,6 +37,8 @@
 \! param TABLE-WIDTH i32
 \! param MASK-WIDTH i32
 \! param FEWEST-KEYS i32 -- in a split
+\! param K-WIDTH i32
+\! param V-WIDTH i32
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
@@ -50,6 +53,7 @@
 \! private TOTALS f32[HEIGHT]
 \! private CARRIED f32[HEIGHT,OWN-V 2 +]
 \! assert TABLE? 0=  SLOTS 1 MAX PAGE-SIZE =  OR -- PAGE-SIZE is not that of the cache
+\! assert K-WIDTH D <= V-WIDTH DV <= AND  K-WIDTH D = V-WIDTH DV = AND  PADS SELECT -- the heads do not suit D and DV
 \! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  RESULTS BATCH /
 \! block GROUP-SIZE GROUPS fixed
 \! input BATCH 1
@@ -59,6 +63,8 @@
 \! input PAGES 2
 \! input SLOTS 4
 \! input TABLE-WIDTH 1
+\! input K-WIDTH 4
+\! input V-WIDTH 4
 \! input TQ 3
 \! input TK 4
 \! input FEWEST-KEYS 0
@@ -76,14 +82,17 @@
 
 \ The groups take the keys in turn, straight from global memory, with the features divided among their lanes.
 
+: key-features ( -- n )    K-WIDTH D PADS SELECT ;
+: value-features ( -- n )  V-WIDTH DV PADS SELECT ;
+
 \ The feature of the head at which the lane's `n`th feature lies, where `n` is a multiple of WIDTH.
 : feature ( n -- feature )  GROUP-SIZE * TID-X WIDTH * + ;
 
 : nth-key { start n -- key }  start n GROUPS * + TID-Y + ;
 
 \ Loads the lane's features of a row. Features past the end stay zero.
-: fetch { source target features -- }
-  features GROUP-SIZE CEIL/ 0 UNROLL +DO
+: fetch { source target features most -- }
+  most GROUP-SIZE CEIL/ 0 UNROLL +DO
     I feature features < IF  source I feature []+  target I []+  WIDTH []MOVE  THEN
     WIDTH +LOOP ;
 
@@ -127,15 +136,15 @@ TID-Y BDIM-X * TID-X + { thread }
 IS-SPARE IF  LSE? thread ROW-COUNT < AND IF  NO-SCORE thread BATCH RESULT-PLACE LSE[]!  THEN  EXIT  THEN
 
 HEIGHT 0 UNROLL DO
-  I PLACE 0 QUERIES[]  I 0 QUERY[]  D fetch
+  I PLACE 0 QUERIES[]  I 0 QUERY[]  key-features D fetch
   NO-SCORE I TOPS[]!  NO-SCORE I 0 CARRIED[]!
 LOOP
 
 END-KEY FIRST-KEY +DO
   AHEAD 0 UNROLL DO
     J I nth-key NEAREST locate { number slot }
-    number KV-HEAD slot 0 KEYS[]    I 0 KEY-PARTS[]    D fetch
-    number KV-HEAD slot 0 VALUES[]  I 0 VALUE-PARTS[]  DV fetch
+    number KV-HEAD slot 0 KEYS[]    I 0 KEY-PARTS[]    key-features D fetch
+    number KV-HEAD slot 0 VALUES[]  I 0 VALUE-PARTS[]  value-features DV fetch
   LOOP
   HEIGHT 0 UNROLL DO  I J accumulate  LOOP
   LONG IF  I GROUPS AHEAD * / CARRY-DUE IF  FALSE carry-rows  THEN THEN
@@ -143,8 +152,8 @@ GROUPS AHEAD * +LOOP
 LONG IF  TRUE carry-rows  THEN
 
 HEIGHT 0 UNROLL DO  I share-softmax  LOOP  BARRIER
-ROW-COUNT DV * thread +DO
-  I DV /MOD { column row }
+ROW-COUNT value-features * thread +DO
+  I >U32 value-features >U32 /MOD { column row }
   row column MERGE-GROUPS { mean weight }
   mean  row BATCH RESULT-PLACE column OUT[]!
   LSE?  column 0=  AND IF  weight  row BATCH RESULT-PLACE LSE[]!  THEN

@@ -9,6 +9,7 @@
 \! hook WITH-MASK SHOWN -- or BIASED, for a mask of floats
 \! const D 4
 \! const DV D
+\! const PADS FALSE -- whether D and DV are only bounds, so that the kernel serves any narrower heads
 \! const CAUSAL TRUE
 \! const LONG FALSE -- whether the sums are long enough to need compensation
 \! const PAGE-SIZE 1
@@ -25,10 +26,10 @@
 \! const WEIGHT-PITCH TILE-KV 4 +
 \! const CARRIES OWN-FEATURES 2 +
 \! include "attention-common.forth"
-\! param QUERIES T[BATCH,HEADS,ROWS,D] strided
-\! param KEYS T[POOL,KV-HEADS,SLOTS,D] strided -- the entries of the batch, or the pages
-\! param VALUES T[POOL,KV-HEADS,SLOTS,DV] strided
-\! param OUT RESULT[SPLITS,BATCH,HEADS,ROWS,DV] strided
+\! param QUERIES T[BATCH,HEADS,ROWS,K-WIDTH] strided
+\! param KEYS T[POOL,KV-HEADS,SLOTS,K-WIDTH] strided -- the entries of the batch, or the pages
+\! param VALUES T[POOL,KV-HEADS,SLOTS,V-WIDTH] strided
+\! param OUT RESULT[SPLITS,BATCH,HEADS,ROWS,V-WIDTH] strided
 \! param LOG-WEIGHTS f32[SPLITS,BATCH,HEADS,ROWS] optional
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,PAGES] strided optional
@@ -47,6 +48,8 @@
 \! param PAGES i32
 \! param STARTS i32
 \! param CAPACITY i32
+\! param K-WIDTH i32
+\! param V-WIDTH i32
 \! param TQ i32
 \! param TK i32
 \! param SCALE f32
@@ -66,6 +69,7 @@
 \! private CARRIED f32[4,CARRIES]
 \! private FIRSTS i32[4] -- of the keys that each row sees
 \! private ENDS i32[4]
+\! assert K-WIDTH D <= V-WIDTH DV <= AND  K-WIDTH D = V-WIDTH DV = AND  PADS SELECT -- the heads do not suit D and DV
 \! grid BATCH HEADS * ROWS TILE-Q CEIL/ *  SPLITS
 \! block 16 TILE-Q 4 / fixed
 \! input BATCH 1
@@ -75,6 +79,8 @@
 \! input KV-HEADS 1
 \! input SLOTS 3
 \! input SPLITS 1
+\! input K-WIDTH 4
+\! input V-WIDTH 4
 \! input TQ 3
 \! input TK 3
 \! input SCALE 0.5
@@ -93,6 +99,11 @@
 
 \ A block handles TILE-Q rows of one head, and walks along the keys a tile at a time. Sixteen neighbouring
 \ threads share four rows. Each scores every sixteenth key for them, and then sums every sixteenth feature.
+
+: key-features ( -- n )    K-WIDTH D PADS SELECT ;
+: value-features ( -- n )  V-WIDTH DV PADS SELECT ;
+: padded ( features -- n )  1 MAX 15 + -16 AND ;
+: divided { n features -- feature row }  n >U32 features padded >U32 /MOD ;
 
 : own-row ( n -- row )  TID-Y 4 * + ;
 : own ( n -- key-or-feature )  16 * TID-X + ;
@@ -143,30 +154,32 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
 : zeros { target -- }  WIDTH 0 UNROLL DO  0.0 target I []+ []!  LOOP ;
 
 : fetch-queries ( -- )
-  TILE-Q FEATURES * rank WIDTH * +DO
-    I FEATURES /MOD  2DUP SWAP Q-TILE[] { feature n target }
-    feature D < IF  entry head n row-at feature QUERIES[] target WIDTH []MOVE  ELSE  target zeros  THEN
+  TILE-Q key-features padded * rank WIDTH * +DO
+    I key-features divided  2DUP SWAP Q-TILE[] { feature n target }
+    feature key-features < IF  entry head n row-at feature QUERIES[] target WIDTH []MOVE  ELSE  target zeros  THEN
     threads WIDTH * +LOOP ;
 
 : fetch-keys { start -- }
-  TILE-KV FEATURES * rank WIDTH * +DO
-    I FEATURES /MOD  2DUP SWAP K-TILE[] { feature n target }
+  TILE-KV key-features padded * rank WIDTH * +DO
+    I key-features divided  2DUP SWAP K-TILE[] { feature n target }
     start n + place-of { page slot is-there }
-    is-there feature D < AND IF  page kv-head slot feature KEYS[] target WIDTH []MOVE  ELSE  target zeros  THEN
+    feature key-features < is-there AND
+    IF  page kv-head slot feature KEYS[] target WIDTH []MOVE  ELSE  target zeros  THEN
     threads WIDTH * +LOOP ;
 
 : fetch-values { start -- }
-  TILE-KV V-FEATURES * rank WIDTH * +DO
-    I V-FEATURES /MOD  2DUP SWAP V-TILE[] { feature n target }
+  TILE-KV value-features padded * rank WIDTH * +DO
+    I value-features divided  2DUP SWAP V-TILE[] { feature n target }
     start n + place-of { page slot is-there }
-    is-there feature DV < AND IF  page kv-head slot feature VALUES[] target WIDTH []MOVE  ELSE  target zeros  THEN
+    feature value-features < is-there AND
+    IF  page kv-head slot feature VALUES[] target WIDTH []MOVE  ELSE  target zeros  THEN
     threads WIDTH * +LOOP ;
 
 \ The warps take the tile's keys in turn.
 : make-values-finite { start -- }
   TILE-KV WARP-ID +DO
-    V-FEATURES 0 DO  I LANE + { feature }
-      feature V-FEATURES < IF  J feature V-TILE[]@  ELSE  0.0  THEN { x }
+    value-features padded 0 DO  I LANE + { feature }
+      feature value-features padded < IF  J feature V-TILE[]@  ELSE  0.0  THEN { x }
       x start J + I MADE-FINITE x F<> IF  0.0 J feature V-TILE[]!  THEN
     32 +LOOP
     threads 32 / +LOOP ;
@@ -180,7 +193,7 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
 
 : multiply-keys ( -- )
   4 0 UNROLL DO  OWN-KEYS 0 UNROLL DO  0.0 J I SCORES[]!  LOOP LOOP
-  D RUN CEIL/ 0 +DO  I RUN * { feature }
+  key-features RUN CEIL/ 0 +DO  I RUN * { feature }
     4 0 UNROLL DO  I own-row feature Q-TILE[]  I 0 LEFT[]  RUN []MOVE  LOOP
     OWN-KEYS 0 UNROLL DO  I own feature K-TILE[] RIGHT RUN []MOVE  0 I SCORES[] OWN-KEYS add-products  LOOP
   LOOP ;
@@ -205,8 +218,10 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
   TILE-KV 0 DO  I { key }
     4 0 UNROLL DO  I own-row key WEIGHTS[]  I 0 LEFT[]  RUN []MOVE  LOOP
     OWN-FEATURES 0 UNROLL DO
-      RUN 0 UNROLL DO  key I + J own V-TILE[]@  I RIGHT[]!  LOOP
-      0 I SUMS[] OWN-FEATURES add-products
+      I 16 * value-features < IF
+        RUN 0 UNROLL DO  key I + J own V-TILE[]@  I RIGHT[]!  LOOP
+        0 I SUMS[] OWN-FEATURES add-products
+      THEN
     LOOP
     RUN +LOOP ;
 
@@ -217,7 +232,7 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
   first-row n own-row +  n TOTALS[]@ row-total  { row total }
   row ROWS < IF
     OWN-FEATURES 0 UNROLL DO
-      I own DV < IF
+      I own value-features < IF
         n I SUMS[]@ total NORMALISER F*
         HIDES-KEYS IF  n own-row I own RESTORE-NAN  THEN
         BID-Y entry head row I own OUT[]!

@@ -6,7 +6,7 @@ from warpforth import dtypes
 from warpforth.ops.arguments import is_read_by_kernel
 from warpforth.ops.definition import Op, Operands, Option, Options, flag
 from warpforth.ops.executor import execute
-from warpforth.ops.flash_attention import decoding, prefill
+from warpforth.ops.flash_attention import decoding, prefill, vectors
 from warpforth.ops.flash_attention.call import (
     LENGTH_OPTION,
     SCORE_OPTIONS,
@@ -142,6 +142,9 @@ def _launch(
         raise BadArgumentError("tensor_cores", "needs float16 or bfloat16, and on a GPU sm_80 or later")
     if not (lse or out).length:
         check_tables_on_host(plan, call)
+    elif vectors.suits(target, call, options):
+        (check_tables if call.q_starts else check_tables_on_host)(plan, call)
+        vectors.launch(plan, target, call, out, lse)
     elif not call.q_starts and (decoding.suits(target, call, options) or not prefill.suits(target, call, options)):
         check_tables_on_host(plan, call)
         decoding.launch(plan, target, call, out, lse, options)

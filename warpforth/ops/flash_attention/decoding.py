@@ -7,13 +7,13 @@ from warpforth import dtypes, limits
 from warpforth.ops.common.sizing import (
     blocks_per_wave,
     ceil_div,
-    has_vector_warps,
     power_of_two,
     vector_width,
 )
 from warpforth.ops.definition import Options
-from warpforth.ops.flash_attention.call import Call
+from warpforth.ops.flash_attention.call import MOST_FEATURES, Call
 from warpforth.ops.flash_attention.combining import combine
+from warpforth.ops.flash_attention.problem import size_class
 from warpforth.ops.flash_attention.tiling import MOST_SPLITS
 from warpforth.ops.plan import ArrayRef, Defines, PlanBuilder
 from warpforth.target import Feature, Target
@@ -21,6 +21,7 @@ from warpforth.target import Feature, Target
 _TILE = 16  # the side of a warp's tile
 _MOST_SCALAR_ROWS, _MOST_SCALAR_HEIGHT = 8, 4  # of a KV head, and of a block
 _WARPS, _STAGES = 4, 2
+_SIZE_CLASSES, _FEATURES_OF_A_LANE = (32, MOST_FEATURES), 4
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
 _MOST_UNCOMPENSATED, _MOST_UNCOMPENSATED_IN_TILES = 8192, 131_072
 _FEWEST_KEYS, _ENOUGH_KEYS = 128, 1024  # in a split: to be worth a block, and to hide that block's start and end
@@ -52,7 +53,7 @@ def launch(
 ) -> None:
     """`out` has the call's `result_shape`, and any strides. `lse` is contiguous."""
     is_tiled = _suits_tiles(target, call, options)
-    kernel = _in_tiles(target, call) if is_tiled else _in_scalars(target, call)
+    kernel = _in_tiles(target, call) if is_tiled else _in_scalars(call)
     splits = _Splits(min(asked, MOST_SPLITS)) if (asked := options["kv_splits"]) else _splits(target, call, kernel)
     defines = {**call.defines, **kernel.defines, "HEIGHT": kernel.height}
     if not is_tiled:
@@ -60,6 +61,9 @@ def launch(
     arguments = {"QUERIES": call.q, "KEYS": call.k, "VALUES": call.v, **call.arguments}
     arguments["FEWEST-KEYS"] = splits.fewest_keys
     if splits.number == 1:
+        if not lse and out.dtype == dtypes.F32:  # so the kernel is the one that runs a split
+            lse = plan.scratch(out.shape[:3], dtypes.F32)
+        defines["RESULT"] = str(out.dtype)
         plan.launch(kernel.name, defines, arguments | {"OUT": out} | ({"LSE": lse} if lse else {}))
         return
     batch, heads, queries, features = out.shape
@@ -102,17 +106,21 @@ def _in_tiles(target: Target, call: Call) -> _Kernel:
     return _Kernel("flash_attention/attention-decode-tiles", height, {"WARPS": warps, "STAGES": _STAGES}, 1, 512)
 
 
-def _in_scalars(target: Target, call: Call) -> _Kernel:
-    # A core runs each warp to its end, so with one it reads the cache in order.
-    width, warps = (1, 1) if has_vector_warps(target) else (_width(call), _WARPS)
-    group_size = min(max(power_of_two(max(call.k.shape[3], call.v.shape[3]) // width), 4), limits.WARP)
-    height = ceil_div(_rows(call), ceil_div(_rows(call), _MOST_SCALAR_HEIGHT))  # even shares
-    defines = {"GROUP-SIZE": group_size, "GROUPS": warps * limits.WARP // group_size, "WIDTH": width}
+def _in_scalars(call: Call) -> _Kernel:
+    sizes = call.k.shape[3], call.v.shape[3]
+    if bound := size_class(*sizes, _SIZE_CLASSES):
+        sizes, width, lanes, height = (bound, bound), 1, bound // _FEATURES_OF_A_LANE, _MOST_SCALAR_HEIGHT
+    else:
+        width, height = _width(call), 1 if _rows(call) == 1 else _MOST_SCALAR_HEIGHT
+        lanes = power_of_two(max(sizes) // width)
+    group_size = min(lanes, limits.WARP)
+    defines = {"GROUP-SIZE": group_size, "GROUPS": _WARPS * limits.WARP // group_size, "WIDTH": width}
+    defines |= {"D": sizes[0], "DV": sizes[1], "PADS": bool(bound)}
     return _Kernel("flash_attention/attention-decode", height, defines, 2, 256)
 
 
 def _splits(target: Target, call: Call, kernel: _Kernel) -> _Splits:
-    if has_vector_warps(target) or _keys_read(call) <= kernel.most_unsplit:
+    if _keys_read(call) <= kernel.most_unsplit:
         return _Splits(1)
     blocks, keys = call.q.shape[0] * call.k.shape[1] * ceil_div(_rows(call), kernel.height), _keys_read(call)
     wave = blocks_per_wave(target) * kernel.blocks_to_saturate

@@ -6,6 +6,8 @@ from warpforth import limits
 from warpforth.ir.block_tiles import SIDE_STEP
 from warpforth.ops.common.sizing import ceil_div
 
+_COMMON_HEADS = (64, 128)
+
 
 class Problem(NamedTuple):
     """The sizes of a call, as the kernels see them."""
@@ -31,3 +33,10 @@ class Problem(NamedTuple):
 def padded(size: int) -> int:
     """The least side of a tile that holds so many rows or features."""
     return ceil_div(max(size, 1), SIDE_STEP) * SIDE_STEP
+
+
+def size_class(features: int, value_features: int, bounds: tuple[int, ...]) -> int | None:
+    """The least of the bounds that holds both sizes of a head, or None for a common head, which has its own kernels."""
+    if features == value_features and features in _COMMON_HEADS:
+        return None
+    return next(each for each in bounds if each >= max(features, value_features))

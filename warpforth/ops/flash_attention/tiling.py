@@ -7,14 +7,17 @@ from warpforth.ir.block_tiles import BAND_ROWS, ROWS_OF_A_WARPGROUP
 from warpforth.ops.common.sizing import blocks_per_wave, blocks_to_saturate, ceil_div, has_vector_warps
 from warpforth.ops.definition import Option, Options, flag, integer
 from warpforth.ops.flash_attention import tile_shapes
-from warpforth.ops.flash_attention.call import LENGTH_STEP
-from warpforth.ops.flash_attention.problem import Problem, padded
+from warpforth.ops.flash_attention.call import LENGTH_STEP, MOST_FEATURES
+from warpforth.ops.flash_attention.problem import Problem, padded, size_class
 from warpforth.target import Feature, Target
 
 TILE_STEP, LARGEST_TILE = 16, 128
 MOST_SPLITS = 1024
 IN_BLOCK_TILES = "flash_attention/attention-tiles"
 _SHORTEST_IN_F32_TILES = 256
+_NARROW_HEAD = 64
+_SIZE_CLASSES = (_NARROW_HEAD, MOST_FEATURES)
+_FEW_ROWS = 32  # which take the shortest tiles
 # The most keys in a split whose sums are not compensated. Tensor cores round only once for sixteen terms.
 _MOST_UNCOMPENSATED, _MOST_UNCOMPENSATED_IN_TILES = 8192, 131_072
 # The keys from one carry to the next in block tiles, by an element's bytes. A result in halves hides more error.
@@ -54,10 +57,12 @@ def choose_tiling(target: Target, problem: Problem, options: Options) -> Tiling:
 
 
 def _suits_f32_tiles(target: Target, problem: Problem) -> bool:
-    """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads unaligned rows and odd pages."""
+    """On a GPU the scalar kernel's smaller blocks serve short lengths, and its loads odd rows and odd pages."""
     is_long = min(problem.rows, problem.capacity) >= _SHORTEST_IN_F32_TILES
     has_fast_loads = problem.has_aligned_rows and (problem.page_size or 0) % BAND_ROWS == 0
-    return has_vector_warps(target) or (Feature.TILES in target.features and has_fast_loads and is_long)
+    has_whole_tiles = problem.features % TILE_STEP == problem.value_features % TILE_STEP == 0
+    is_quicker = has_fast_loads and is_long and has_whole_tiles
+    return has_vector_warps(target) or (Feature.TILES in target.features and is_quicker)
 
 
 def choose_splits(target: Target, problem: Problem, tiling: Tiling, asked: int | None) -> int:
@@ -105,16 +110,23 @@ def _rows_of_a_load(problem: Problem, tile_kv: int) -> int:
 
 def _for_scalars(target: Target, problem: Problem, tile_q: int, tile_kv: int) -> Tiling:
     """A tile size of 0 is chosen here."""
+    bound = None if tile_q or tile_kv else size_class(problem.features, problem.value_features, _SIZE_CLASSES)
+    if bound:
+        problem = problem._replace(features=bound, value_features=bound, width=1)
     pitch, value_pitch = padded(problem.features) + 4, padded(problem.value_features) + 4
 
     def shared_bytes(tile_q: int, tile_kv: int) -> int:
         spoilt = max(tile_q * ceil_div(problem.value_features, 32), value_pitch) + 4
         return ((tile_q + tile_kv) * pitch + tile_kv * value_pitch + tile_q * (tile_kv + 4) + spoilt) * 4
 
-    default = 64 if max(problem.features, problem.value_features) <= 64 else 32
-    tile_q = tile_q or min(padded(problem.rows), default)
+    is_narrow = max(problem.features, problem.value_features) <= _NARROW_HEAD
+    default = 64 if is_narrow else 32
+    if is_narrow and problem.rows <= _FEW_ROWS:
+        tile_q, tile_kv = tile_q or TILE_STEP, tile_kv or 2 * TILE_STEP
+    tile_q = tile_q or default
     tile_q, tile_kv = _shrunk_to_fit(target, tile_q, tile_kv or default, shared_bytes)
     defines = {"TILE-Q": tile_q, "TILE-KV": tile_kv, "WIDTH": min(problem.width, 4)}
+    defines |= {"D": problem.features, "DV": problem.value_features, "PADS": bool(bound)}
     return Tiling("flash_attention/attention-scalar", tile_q, defines, _MOST_UNCOMPENSATED)
 
 
