@@ -20,7 +20,7 @@ _MOST_BATCHES = 64  # since each takes launches of its own
 
 def transform(plan: PlanBuilder, target: Target, x: ArrayRef, y: ArrayRef, *, inverse: bool) -> None:
     """Adds the launches that transform `x` into `y`, which may be the same array."""
-    length, passes = x.shape[-1], Passes(plan, target)
+    length, passes = x.shape[-1], Passes(plan, target, shares_kernels=True)
     padded = factors.convolution_length(length)
     batches = _batches(x, y, ceil_div(_BATCH_BYTES * target.multiprocessors, padded * y.itemsize))
     count = batches[0][0].length // length

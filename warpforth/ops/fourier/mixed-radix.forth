@@ -3,11 +3,10 @@
 \! type T f32
 \! precision T
 \! const COLUMNS-AT-ONCE 16
-\! const SHARERS 1 -- the threads that share a column
+\! const SHARERS 16 -- the threads that share a column
 \! const LONGEST 1024 -- the largest radix
 \! const SPARE 128
 \! include "tile.forth" T=T LANES=COLUMNS-AT-ONCE DEPTH=SHARERS ROWS=LONGEST SPARE-ROWS=SPARE
-\! include "transposition.forth"
 \! include "../common/strided-rows.forth"
 \! const BAND 4 -- the points that a thread loads at once
 \! const AXES 1 -- the leading axes that have more than one element
@@ -82,9 +81,9 @@
   re im  is-only-pass IF  run point  ELSE  signal  run HEIGHT * point +  THEN  y!
 ;
 
-\ A block of many warps takes the points in memory's order, a few at a time so that their loads overlap.
+\ The block takes the points in memory's order, a few at a time so that their loads overlap.
 \ A branch would part them again, so what is past the tile goes to the spare rows.
-: load-by-threads ( -- )
+: load-runs ( -- )
   HEIGHT 1/N { reciprocal }
   HEIGHT LANES * THREAD +DO
     BAND 0 UNROLL DO
@@ -97,51 +96,10 @@
   THREADS BAND * +LOOP
 ;
 
-: store-by-threads ( -- )
+: store-runs ( -- )
   HEIGHT 1/N { reciprocal }
   HEIGHT width * THREAD +DO  I HEIGHT reciprocal DIVIDE  2DUP RESULT@  2SWAP run!  THREADS +LOOP
 ;
-
-\ A block of one vector moves each run from end to end, which suits caches. Each piece of a run is then a row of the
-\ tile, and the squares of such rows are transposed in place.
-: row-of ( n is-result -- row )  IF  RESULT-ROW  THEN ;
-
-: transpose-four { n step is-result -- }
-  n is-result row-of  n step + is-result row-of  n step 2* + is-result row-of  n step 3 * + is-result row-of
-  { first second third fourth }
-  first POINT@ second POINT@ third POINT@ fourth POINT@  step  step 1 > LANES 16 = OR  EXCHANGE-FOUR
-  fourth POINT! third POINT! second POINT! first POINT!
-;
-
-: transpose-squares { is-result -- }
-  HEIGHT 0 +DO
-    LANES 0 DO  J I +  1  is-result transpose-four  4 +LOOP
-    LANES 4 / 0 DO  J I +  LANES 4 /  is-result transpose-four  LOOP
-  LANES +LOOP
-;
-
-: whole-pieces ( -- points )  HEIGHT LANES NEGATE AND ;
-: last-point ( -- point is-inside )  whole-pieces TID-X +  DUP HEIGHT < ;
-
-: load-by-vectors ( -- )
-  width 0 +DO
-    whole-pieces 0 +DO  I TID-X + J run@  I J + POINT!  LANES +LOOP
-    whole-pieces HEIGHT < IF  last-point IF  I run@  ELSE  DROP 0.0 0.0  THEN  whole-pieces I + POINT!  THEN
-  LOOP
-  LANES width +DO  HEIGHT 0 +DO  0.0 0.0 I J + POINT!  LANES +LOOP  LOOP
-  FALSE transpose-squares
-;
-
-: store-by-vectors ( -- )
-  HEIGHT LANES CEIL/ LANES * HEIGHT +DO  0.0 0.0 I POINT!  LOOP  TRUE transpose-squares
-  width 0 +DO
-    whole-pieces 0 +DO  I J + TID-X RESULT@  I TID-X + J run!  LANES +LOOP
-    last-point IF  whole-pieces I + TID-X RESULT@  ROT I run!  ELSE  DROP  THEN
-  LOOP
-;
-
-: load-runs ( -- )   DEPTH 1 = IF  load-by-vectors  ELSE  load-by-threads  THEN ;
-: store-runs ( -- )  DEPTH 1 = IF  store-by-vectors  ELSE  store-by-threads  THEN ;
 
 \ Across the tile. A row's twiddle is the product of two exact ones: for its multiple of BAND, and for the rest.
 
@@ -150,7 +108,7 @@
 : is-turned ( -- flag )  DONE 1 >  PARTS 2 = AND ;
 
 : load-across ( -- )
-  is-turned IF  BAND TID-Y +DO  I twiddle  I SPARE!  DEPTH +LOOP SYNC  THEN
+  is-turned IF  BAND TID-Y +DO  I twiddle  I SPARE!  DEPTH +LOOP BARRIER  THEN
   TID-X width >= IF  RADIX TID-Y +DO  0.0 0.0 I POINT!  DEPTH +LOOP  EXIT  THEN
   group COLUMNS * own-column +  GROUPS COLUMNS *  { start stride }
   RADIX TID-Y BAND * +DO
@@ -173,5 +131,5 @@ BID-X 1+ TILES-EACH * TILES MIN  BID-X TILES-EACH * +DO
   I go-to-tile
   is-only-pass IF  load-runs  ELSE  load-across  THEN
   HEIGHT RADIX RADICES TRANSFORM
-  DONE 1 = IF  store-runs  ELSE  store-across  THEN  SYNC
+  DONE 1 = IF  store-runs  ELSE  store-across  THEN  BARRIER
 LOOP

@@ -2,42 +2,47 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps
 from warpforth.ops.common.strided_rows import Rows, strided_rows
-from warpforth.ops.fourier import factors, signals
-from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
+from warpforth.ops.fourier import factors, signals, vector_tiles
+from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
 from warpforth.target import Target
 
 # For powers of two, the logarithm of the points for each block. The smaller tile makes more blocks.
 _SMALL_TILE_BITS, _LARGE_TILE_BITS = 10, 12
-# With a shorter radix, only the large tile's transposition reaches all the banks of shared memory.
-_LEAST_BITS_IN_A_SMALL_TILE = 4
 _MOST_BITS_IN_ONE_OF_SEVERAL_PASSES = 10  # with more, a tile's rows would be shorter than a sector of memory
 
-_ROW_BYTES = 128  # of a tile of mixed radices: two vectors, or all the banks
-_SHORT_COLUMN = 256  # the points in a column, where a tile of such rows is to fit in a first-level cache
-_THREADS = 256  # in a block, unless it is one vector
-_LANES = 16  # the most in such a vector
+_SHORTEST_WITH_A_KERNEL = 16
+
+_ROW_BYTES = 128  # of a tile of mixed radices: all the banks
+_SHORT_COLUMN = 256  # the points in a column of a tile with such rows
+_THREADS = 256  # in a block
 _MOST_ROWS_FOR_A_BLOCK = 8192  # of the tiles that share its tables
 
 
 def takes_any_strides(target: Target, length: int) -> bool:
     """Whether the length has a kernel of its own. The other kernel needs a row's points to be adjacent."""
-    return length.bit_count() == 1 and not has_vector_warps(target)
+    return length.bit_count() == 1 and length >= _SHORTEST_WITH_A_KERNEL and not has_vector_warps(target)
 
 
 class Passes:
-    """Adds transforms to a plan. Those that need scratch memory share it, so the first must be the largest."""
+    """Adds transforms to a plan. Those that need scratch memory share it, so the first must be the largest.
 
-    def __init__(self, plan: PlanBuilder, target: Target) -> None:
-        self._plan, self._target = plan, target
+    With `shares_kernels`, not even a power of two is compiled by itself.
+    """
+
+    def __init__(self, plan: PlanBuilder, target: Target, *, shares_kernels: bool = False) -> None:
+        self._plan, self._target, self._shares_kernels = plan, target, shares_kernels
         self._scratch: ArrayRef | None = None
 
     def transform(self, x: ArrayRef, y: ArrayRef, *, may_alias: bool, inverse: bool = False) -> None:
         """Adds the launches that transform `x` into `y`. `may_alias` says that they might be the same array."""
-        if takes_any_strides(self._target, length := x.shape[-1]):
+        if takes_any_strides(self._target, length := x.shape[-1]) and not self._shares_kernels:
             radices, launch = _powers_of_two(length), _launch_power_of_two
+        elif has_vector_warps(self._target):
+            radices, launch = vector_tiles.launch_radices(self._target, length, y.itemsize), _launch_on_vectors
         else:
             radices, launch = factors.pass_radices(length), _launch_mixed_radix
         # The passes write to `y` and to scratch in turn. Only the last writes each tile where it read it, so only
@@ -67,7 +72,7 @@ def _bits(power: int) -> int:
 
 def _launch_power_of_two(plan: PlanBuilder, target: Target, rows: Rows, done: int, radix: int, inverse: bool) -> None:
     bits = _bits(rows.length)
-    may_be_small = _LEAST_BITS_IN_A_SMALL_TILE <= bits <= _LARGE_TILE_BITS
+    may_be_small = bits <= _LARGE_TILE_BITS
     defines = {
         **signals.reading(*rows.arrays.values()),
         "AXES": rows.axes,
@@ -83,46 +88,77 @@ def _launch_power_of_two(plan: PlanBuilder, target: Target, rows: Rows, done: in
 
 def _launch_mixed_radix(plan: PlanBuilder, target: Target, rows: Rows, done: int, radix: int, inverse: bool) -> None:
     x, y = rows.arrays.values()
-    tile, length = _tile(target, radix, y.itemsize), rows.length
-    for part in _with_short_signals_joined(target, rows):
-        if radix == length:
-            height, columns, groups, count = part.length, part.rows, 1, 1
-        else:
-            height, columns, count = radix, done if done > 1 else length // radix, part.rows
-            groups = length // (radix * columns)
-        tiles = count * groups * ceil_div(columns, int(tile["COLUMNS-AT-ONCE"]))
-        arguments: dict[str, Argument] = {
-            **{param: signals.interleaved(each) for param, each in part.arrays.items()},
-            "RADIX": radix,
-            "RADICES": int.from_bytes(factors.round_radices(radix), "little"),
-            "HEIGHT": height,
-            "DONE": done,
-            "COLUMNS": columns,
-            "GROUPS": groups,
-            "TILES": tiles,
-            "TILES-EACH": min(ceil_div(tiles, 8 * target.multiprocessors), _MOST_ROWS_FOR_A_BLOCK // height),
-            "INVERSE": inverse,
-            "SCALE": 1 / length if inverse and done * radix == length else 1.0,
-        }
+    longest = _SHORT_COLUMN if radix <= _SHORT_COLUMN else factors.LARGEST_RADIX
+    width = _ROW_BYTES // y.itemsize * _SHORT_COLUMN // longest
+    tile = {"COLUMNS-AT-ONCE": width, "SHARERS": _THREADS // width, "LONGEST": longest}
+    for part in _joined(rows, _SHORT_COLUMN // rows.length):
+        shape = _Pass.of(part, rows.length, done, radix)
+        arguments = shape.arguments(target, shape.tiles(width), _MOST_ROWS_FOR_A_BLOCK // shape.height, inverse)
         plan.launch("fourier/mixed-radix", {**signals.reading(x, y), **tile, "AXES": part.axes}, arguments)
 
 
-def _tile(target: Target, radix: int, point_size: int) -> Defines:
-    columns, longest, spare = _ROW_BYTES // point_size, factors.LARGEST_RADIX, factors.LARGEST_PRIME + 1
-    if has_vector_warps(target):
-        return {"COLUMNS-AT-ONCE": columns, "SHARERS": 1, "LONGEST": longest, "SPARE": spare}
-    longest = _SHORT_COLUMN if radix <= _SHORT_COLUMN else longest
-    columns = columns * _SHORT_COLUMN // longest
-    return {"COLUMNS-AT-ONCE": columns, "SHARERS": _THREADS // columns, "LONGEST": longest, "SPARE": spare}
+def _launch_on_vectors(plan: PlanBuilder, target: Target, rows: Rows, done: int, radix: int, inverse: bool) -> None:
+    """A radix that is the whole length may take two passes, in one launch."""
+    x, y = rows.arrays.values()
+    tile = vector_tiles.defines(target, y.itemsize)
+    first = vector_tiles.first_radix(target, radix, y.itemsize) if radix == rows.length else radix
+    for part in _joined(rows, vector_tiles.signals_in_a_column(target, rows.length, y.itemsize)):
+        shape = _Pass.of(part, rows.length, done, first)
+        tiles, rows_of_each = (part.rows, radix // tile["WIDTH"]) if first < radix else (shape.tiles(tile["WIDTH"]), 0)
+        most = _MOST_ROWS_FOR_A_BLOCK // max(shape.height, rows_of_each)
+        arguments = shape.arguments(target, tiles, most, inverse) | {"NEXT-RADICES": _as_bytes(radix // first)}
+        if first < radix:
+            arguments["SCALE"] = 1 / radix if inverse else 1.0
+        arguments |= {f"{name}-PITCH": signals.interleaved(each).steps[-2] for name, each in part.arrays.items()}
+        arguments["PACE"] = vector_tiles.pace(first, radix // first)
+        plan.launch("fourier/vector-pass", {**signals.reading(x, y), **tile, "AXES": part.axes}, arguments)
 
 
-def _with_short_signals_joined(target: Target, rows: Rows) -> Iterator[Rows]:
-    """Makes one row of as many adjacent signals as fill a column. Any that are left over make a launch of their own."""
+class _Pass(NamedTuple):
+    """A pass of a run-time radix, as its kernels see it."""
+
+    rows: Rows
+    length: int
+    done: int
+    radix: int
+    height: int
+    columns: int  # in a group
+    groups: int  # in a signal
+
+    @classmethod
+    def of(cls, rows: Rows, length: int, done: int, radix: int) -> "_Pass":
+        if radix == length:
+            return cls(rows, length, done, radix, height=rows.length, columns=rows.rows, groups=1)
+        columns = done if done > 1 else length // radix
+        return cls(rows, length, done, radix, height=radix, columns=columns, groups=length // (radix * columns))
+
+    def tiles(self, width: int) -> int:
+        return (1 if self.radix == self.length else self.rows.rows) * self.groups * ceil_div(self.columns, width)
+
+    def arguments(self, target: Target, tiles: int, most_for_a_block: int, inverse: bool) -> dict[str, Argument]:
+        return {
+            **{param: signals.interleaved(each) for param, each in self.rows.arrays.items()},
+            "RADIX": self.radix,
+            "RADICES": _as_bytes(self.radix),
+            "HEIGHT": self.height,
+            "DONE": self.done,
+            "COLUMNS": self.columns,
+            "GROUPS": self.groups,
+            "TILES": tiles,
+            "TILES-EACH": min(ceil_div(tiles, 8 * target.multiprocessors), most_for_a_block),
+            "INVERSE": inverse,
+            "SCALE": 1 / self.length if inverse and self.done * self.radix == self.length else 1.0,
+        }
+
+
+def _as_bytes(radix: int) -> int:
+    return int.from_bytes(factors.round_radices(radix), "little")
+
+
+def _joined(rows: Rows, most: int) -> Iterator[Rows]:
+    """Makes one row of so many adjacent signals. Any that are left over make a launch of their own."""
     *leading, count, length = rows.arrays["X"].shape
-    most = min(_SHORT_COLUMN // length, count)
-    if has_vector_warps(target):
-        # Whole vectors are enough, and a small tile is fetched while the one before it is transformed.
-        most = min(most, math.lcm(length, _LANES) // length)
+    most = min(most, count)
     if most <= 1 or any(each.byte_strides[-2] != length * each.itemsize for each in rows.arrays.values()):
         yield rows
         return
