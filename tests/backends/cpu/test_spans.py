@@ -1,5 +1,6 @@
 """Independent threads run as loops along x. NumPy says what they store, and warps where they fault."""
 
+import functools
 import operator
 import random
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import warpforth as wf
+from tests.backends.cpu.test_processors import between_guard_pages
 from tests.support import compile_leniently
 from warpforth.backends.cpu import compiler
 from warpforth.backends.cpu import processor as processors
@@ -208,3 +210,26 @@ def test_a_thread_reads_back_its_own_store_and_branches_on_a_loaded_index():
     kernel(ids, x, y, device="cpu")
     np.testing.assert_array_equal(y, (abs(x[ids]) + np.arange(150, dtype=np.float32)) * (ids >= 0)[:, None])
     assert has_spans(kernel, ids, x, y)
+
+
+@pytest.mark.sampled(one_in=6)
+@pytest.mark.parametrize("taps", [(1, 0), (0, 4, 1, 3), (2, 0, 5)])
+@pytest.mark.parametrize("dtype", ["i32", "f32", "f64"])
+def test_neighbours_are_read_up_to_the_arrays_ends_and_no_further(processor, dtype, taps):
+    x = between_guard_pages(np.arange(1, 1025, dtype=f"{dtype[0]}{int(dtype[1:]) // 8}") ** 2)
+    y, combine = np.zeros_like(x), "2* SWAP -" if dtype == "i32" else "2. F* SWAP F-"
+    kernel = compile_leniently(f"""
+        \\! kernel taps
+        \\! param X {dtype}[N]
+        \\! param Y {dtype}[N]
+        \\! param N i32
+        \\! grid N 64 CEIL/
+        \\! block 64
+        GLOBAL-ID {max(taps)} + N < IF
+          {" ".join(f"GLOBAL-ID {tap} + X[]@" for tap in taps)}  {f"{combine} " * (len(taps) - 1)}  GLOBAL-ID Y[]!
+        THEN
+    """)
+    kernel(x, y, device="cpu")
+    windows = np.lib.stride_tricks.sliding_window_view(x, max(taps) + 1).astype(np.float64)
+    expected = functools.reduce(lambda total, tap: 2 * total - windows[:, tap], taps[-2::-1], windows[:, taps[-1]])
+    np.testing.assert_array_equal(y, np.pad(expected, (0, max(taps))).astype(x.dtype))

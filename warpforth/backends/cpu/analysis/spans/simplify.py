@@ -4,12 +4,14 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Register, RegisterKind
-from warpforth.ir.nodes import Block, Branch, Const, Node, Op, Value, walk
+from warpforth.ir.nodes import Block, Branch, Const, Node, Op, Value, integer_of, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
+from warpforth.ir.types import Basic
 from warpforth.limits import Dim3
 
 _MOST_SPECULATED = 32  # nodes, of a block that becomes selects
+_MOST_TESTS = 12  # of a guard that becomes a branch for each
 _REPEATABLE = {opcodes.BOUNDED, *opcodes.DIVISIONS}  # besides the pure ones
 
 
@@ -29,6 +31,22 @@ def _only_chooses(block: Block) -> bool:
     )
 
 
+def _all_required(condition: Value) -> list[Value]:
+    """The tests, if a condition is that some of them fail, as when `IF` has a chain of `AND`s. Otherwise none."""
+    if not (isinstance(condition, Op) and condition.opcode is opcodes.EQ and integer_of(condition.args[1]) == 0):
+        return []
+    tests, pending = [], [condition.args[0]]
+    while pending:
+        flag = pending.pop()
+        if not isinstance(flag, Op) or flag.opcode not in (opcodes.AND, opcodes.FLAG) or len(tests) > _MOST_TESTS:
+            return []
+        if flag.opcode is opcodes.AND:
+            pending += reversed(flag.args)
+        else:
+            tests.append(flag.args[0])
+    return tests if len(tests) > 1 else []
+
+
 class _Simplifier(Rewriter):
     stage = Stage.FLAT
 
@@ -41,7 +59,11 @@ class _Simplifier(Rewriter):
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
         for node in body:
-            if not isinstance(node, Block):
+            if isinstance(node, Branch) and node.condition and (tests := _all_required(node.condition)):
+                for test in tests:  # a span that one test turns away needs none of the others
+                    yield (fails := Op(opcodes.NOT, [test], Basic.BOOL, None, node.site))
+                    yield Branch(node.target, node.args, fails, node.site)
+            elif not isinstance(node, Block):
                 yield node
             elif _only_chooses(node):
                 self._speculate(node, Const(True))

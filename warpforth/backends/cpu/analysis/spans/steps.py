@@ -69,17 +69,33 @@ def _is_independent(node: Node) -> bool:
     return node.opcode.pure or node.opcode in _WITH_EFFECTS
 
 
-def _decided_branches(body: Sequence[Node]) -> dict[Branch, bool]:
+def linear_factors(op: Op) -> list[int]:
+    """What an operation multiplies each of its two operands by before it adds them, or none if it is not linear."""
+    match op.opcode, list(map(integer_of, op.args)):
+        case opcodes.ADD, _:
+            return [1, 1]
+        case opcodes.SUB, _:
+            return [1, -1]
+        case opcodes.MUL, [_, int(number)]:
+            return [number, 0]
+        case opcodes.MUL, [int(number), _]:
+            return [0, number]
+        case opcodes.SHL, [_, int(number)] if 0 <= number < 64:
+            return [1 << number, 0]
+    return []
+
+
+def _decided_branches(body: Sequence[Node]) -> dict[Node, bool]:
     """Whether each guard round all the stores is taken, by a thread that stores."""
     positions = {node: position for position, node in enumerate(walk(body))}
     stores = [position for node, position in positions.items() if is_op(node, opcodes.STORE)] or [0]
-    decided = {}
+    decided: dict[Node, bool] = {}
     for node, position in positions.items():
         if isinstance(node, Branch) and node.condition and position < stores[0]:
             end = positions[node.target] + len(list(walk(node.target.body)))
             if stores[-1] <= end:
                 decided[node] = False
-            elif len(node.target.body) == 2 and isinstance(node.target.body[1], Exit):
+            elif node is node.target.body[0] and isinstance(node.target.body[1], Exit):
                 decided[node] = True
     return decided
 
@@ -184,18 +200,8 @@ class Steps:
             return _Slope(1, 0)
         if op.attribute == Register(RegisterKind.BID):
             return _Slope(int(self.block[0] == 1), 1)
-        numbers = list(map(integer_of, op.args))
-        match op.opcode, numbers:
-            case opcodes.ADD, _:
-                factors = [1, 1]
-            case opcodes.SUB, _:
-                factors = [1, -1]
-            case opcodes.MUL, [left, right] if left is not None or right is not None:
-                factors = [right or 0, left or 0]
-            case opcodes.SHL, [_, int(distance)] if 0 <= distance < 64:
-                factors = [1 << distance, 0]
-            case _:
-                return None
+        if not (factors := linear_factors(op)):
+            return None
         left_slope, right_slope = map(self._slope, op.args)
         return _Slope(*(factors[0] * a + factors[1] * b for a, b in zip(left_slope, right_slope, strict=True)))
 

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from warpforth.backends.cpu.abi.places import ArrayAccess
+from warpforth.backends.cpu.analysis.spans.neighbours import Neighbours, neighbouring_loads
 from warpforth.backends.cpu.analysis.spans.steps import FAULTS, Steps
 from warpforth.backends.cpu.analysis.warp_layout import WarpLayout
 from warpforth.backends.cpu.emit import masking
+from warpforth.backends.cpu.emit.elements import Elements
 from warpforth.backends.cpu.emit.inputs import Inputs
 from warpforth.backends.cpu.emit.narrowing import Narrowing
 from warpforth.backends.cpu.emit.operations import Operations
+from warpforth.backends.cpu.emit.spans.neighbours import SlidingWindow
 from warpforth.backends.cpu.emit.spans.records import RecordLayout, is_launch_input
 from warpforth.backends.cpu.emit.tables import NULL
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
@@ -39,10 +42,11 @@ class _Forms:
         return None
 
 
-def _most_worth_aligning(steps: Steps) -> Op:
-    """The first access to the array that moves the most bytes, or of two such arrays the later."""
+def _most_worth_aligning(steps: Steps, neighbours: Sequence[Neighbours]) -> Op:
+    """An access to the array that moves the most bytes, and if possible one that is not shuffled."""
     by_array: dict[Value, list[Op]] = defaultdict(list)
-    for op in steps.accesses:
+    behind = {load: 1 + elements for group in neighbours for load, elements in group.items()}
+    for op in sorted(steps.accesses, key=lambda op: behind.get(op, 0)):
         by_array[op.args[-3]] += [op] if steps.step(op.args[-1]) else []
     return max(reversed(by_array.values()), key=lambda ops: sum(op.attribute_as(Access).width for op in ops))[0]
 
@@ -77,7 +81,10 @@ class Loops:
         self._can_mask = all(
             step == access.dtype.size and masking.can_move(options.processor, step) for access, step in stepping
         )
-        self._aligned = _most_worth_aligning(steps)
+        self._elements = Elements(self._arithmetic.float, options.processor)
+        self._neighbours = neighbouring_loads(steps)
+        self._shuffled: dict[Op, Operand] = {}  # what the loads of neighbours give, in the loop over vectors
+        self._aligned = _most_worth_aligning(steps, self._neighbours)
 
     def run_all(self, first: Operand, end: Operand) -> None:
         """Runs the spans whose records lie from `first` up to `end`."""
@@ -138,8 +145,11 @@ class Loops:
         """Runs the whole vectors of threads from `start` up to `end`, which are one or more, and advances `start`."""
         code, lanes, head = self._code, self._lanes, self._code.label("vector")
         last = code.binary("sub", end, lanes)
+        windows = [SlidingWindow(code, loads, self._firsts, code.get(start), lanes) for loads in self._neighbours]
         code.continue_at(head)
+        self._shuffled = {load: row for window in windows for load, row in window.advance(code.get(start)).items()}
         self._emit_threads(code.get(start), lanes)
+        self._shuffled = {}
         code.set(start, code.binary("add nuw nsw", code.get(start), lanes))
         repeats = code.compare("ule", code.get(start), last)
         with code.back_edge(unrolls=False):
@@ -186,7 +196,10 @@ class Loops:
     def _emit_op(self, op: Op) -> None:
         if self._steps.is_regular(op) or op.opcode in FAULTS:
             return
-        if op in self._steps.accesses:
+        form: Form | None
+        if op in self._shuffled:
+            form = Lanes(self._elements.widen(self._code, self._shuffled[op], op.attribute_as(Access).element_type))
+        elif op in self._steps.accesses:
             zero = constant(I64, 0)
             place = [self._firsts[op], zero, self._stepped(zero, self._steps.step(op.args[-1]))]
             form = self._operations.emit(op, [*map(self._read, op.args[:-3]), *place])
