@@ -21,6 +21,7 @@ from warpforth.ir.types import Space
 from warpforth.limits import WARP, Dim3
 
 _MOST_NODES = 600  # which bounds the time that spans add to compiling
+_FEWEST_ELEMENTS = 2048  # of an array that is worth that time
 _LARGEST_STEP = 2**20
 _SHORTEST_PERIOD = 32  # of a remainder or a quotient. A shorter one is cheaper as data.
 
@@ -49,13 +50,20 @@ _FLAT = _Slope(0, 0)
 def find_spans(body: Sequence[Node], block: Dim3) -> "Steps | None":
     """Analyses a flat graph, or returns None if its threads cannot run in spans."""
     nodes = list(walk(body))
-    if len(nodes) > _MOST_NODES or not all(map(_is_independent, nodes)):
+    if len(nodes) > _MOST_NODES or not all(map(_is_independent, nodes)) or not any(map(_may_store_much, nodes)):
         return None
     try:
         steps = Steps(simplify(body, block), block)
     except _IrregularError:
         return None
     return steps if any(is_op(access, opcodes.STORE) for access in steps.accesses) else None
+
+
+def _may_store_much(node: Node) -> bool:
+    if not (isinstance(node, Op) and node.opcode is opcodes.STORE):
+        return False
+    size = integer_of(node.args[-2])
+    return size is None or size >= _FEWEST_ELEMENTS * node.attribute_as(ArrayAccess).width
 
 
 def _is_independent(node: Node) -> bool:
