@@ -16,14 +16,15 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield from _one_row(bench, 2 * bench.rows)
     if bench.device == "cuda":  # the size of a model's last layer, where starting and ending count for less
         yield from _one_row(bench, 8 * bench.rows)
+    yield from _awkward(bench)
     yield from _many_rows(bench)
     yield from _embedding(bench)
 
 
-def _blocks(bench: Bench, format: str, rows: int) -> torch.Tensor:
+def _blocks(bench: Bench, format: str, rows: int, length: int | None = None) -> torch.Tensor:
     """Random blocks. Bytes in this range make scales that are neither subnormal nor large."""
     block = ggml.FORMATS[format]
-    shape = rows, bench.length // block.weights * block.size
+    shape = rows, (length or bench.length) // block.weights * block.size
     return torch.randint(8, 40, shape, dtype=torch.uint8, device=bench.device)
 
 
@@ -34,6 +35,22 @@ def _one_row(bench: Bench, rows: int) -> Iterator[Case]:
         name, blocks = f"quantized_matvec {format}, N {rows}, beside a bf16 matrix", _blocks(bench, format, rows)
         case = bench.case(name, ops.quantized_matvec, lambda *_: dense @ vector, blocks, vector, format)
         yield case._replace(is_comparable=False)
+
+
+def _awkward(bench: Bench) -> Iterator[Case]:
+    """A few long rows, and many short ones. Decoding and adding up take their time too, so the target is lower."""
+    weights = 2 * bench.rows * bench.length
+    for rows, length in ((4, weights // 4), (weights // 32, 32), (weights // 64, 64)):
+        blocks, x = _blocks(bench, "q8_0", rows, length), bench.random(length)
+        indices = torch.arange(rows, device=bench.device)
+        dense = ops.embedding(blocks, indices, "q8_0", device=bench.device)
+        shape = f"q8_0, {rows} rows of {length}"
+        ours = functools.partial(ops.quantized_matvec, blocks, x, "q8_0", device=bench.device)
+        peer = functools.partial(torch.mv, dense, x)
+        yield Case(f"quantized_matvec {shape}, beside a decoded matrix", ours, peer, (blocks, x), least_bandwidth=0.5)
+        ours = functools.partial(ops.embedding, blocks, indices, "q8_0", device=bench.device)
+        peer = functools.partial(functional.embedding, indices, dense)
+        yield Case(f"embedding {shape}, beside a decoded table", ours, peer, (blocks, indices), least_bandwidth=0.7)
 
 
 def _many_rows(bench: Bench) -> Iterator[Case]:

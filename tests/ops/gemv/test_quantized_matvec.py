@@ -36,7 +36,7 @@ def test_vectors(call, format, rows, width):
 
 
 @pytest.mark.parametrize("format", ["q5_0", "q8_0"])
-@pytest.mark.parametrize("width", [32, 224, 576])
+@pytest.mark.parametrize("width", [32, 64, 224, 576])
 def test_rows_that_leave_lanes_idle(call, format, width):
     check(call, format, 37, width)
 
@@ -78,7 +78,9 @@ def test_the_variant_for_a_gpu_is_clean(format):
     (weights, values), x, y = matrix(format, 7, 768), random(7, 768), np.empty((7, 7), np.float32)
     defines = {"DECODE": format, "BATCH": 8, "ROWS": 2, "RUN": ggml.FORMATS[format].run}
     kernel = kernels.load("gemv/quantized-matvec", **defines)
-    batch, single = (kernel(weights, x[None, None, None, :n], y[None, None, None, :n], sanitize=True) for n in (7, 1))
+    shift = ggml.FORMATS[format].run.bit_length() - 1
+    whole = {"PARTS": np.empty(0, np.float32), "SEGMENT": 0, "SPLITS": 1, "SHIFT": shift, "sanitize": True}
+    batch, single = (kernel(weights, x[None, None, None, :n], y[None, None, None, :n], **whole) for n in (7, 1))
     assert not batch.findings and not kernel.shared_bytes
     assert batch.counts.bytes_read["W"] == single.counts.bytes_read["W"]
     assert_close(y, exact(x) @ values.T)
@@ -219,3 +221,19 @@ def test_a_large_matrix_is_never_decoded_whole():
 def test_many_vectors(call, rows, count):
     """Few rows of weights stay with the kernel for vectors, whose blocks then share those out."""
     check(call, "q8_0", rows, count, 64)
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize(("format", "width", "count"), [("q8_0", 32, 1), ("q4_0", 64, 5), ("q8_0", 12_320, 5)])
+def test_a_gpus_plans_for_short_and_long_rows_are_clean(format, width, count):
+    (weights, values), x = matrix(format, 35, width), random(count, width)
+    result, launches = sanitized_as_for_a_gpu(quantized_matvec, weights, x, format)
+    assert len(launches) == (2 if width > 8192 else 1)
+    assert_close(result, exact(x) @ values.T)
+
+
+@pytest.mark.sampled(one_in=2)
+def test_a_long_row_of_a_batch_has_the_same_bits_alone(device):
+    (weights, _), x = matrix("q8_0", 2, 8448), random(9, 8448)
+    alone = [quantized_matvec(weights, each, "q8_0", device=device) for each in x]
+    np.testing.assert_array_equal(quantized_matvec(weights, x, "q8_0", device=device), alone)

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ops.common import ggml
 from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
-from warpforth.ops.common.sizing import blocks_to_saturate, has_vector_warps, most_blocks_along_y, power_of_two
+from warpforth.ops.common.sizing import (
+    blocks_to_saturate,
+    ceil_div,
+    has_vector_warps,
+    most_blocks_along_y,
+    power_of_two,
+)
 from warpforth.ops.common.strided_rows import Rows, strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options
 from warpforth.ops.executor import execute
 from warpforth.ops.gather.quantized_rows import add_decoding
 from warpforth.ops.gemm.slabs import add_product_in_slabs
+from warpforth.ops.gemm.split_k import Adding, SplitK, split_into
 from warpforth.ops.plan import (
     AT_LEAST_1D,
     FLOATS,
@@ -28,6 +35,7 @@ from warpforth.target import Target
 
 FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
 _FEW_ROWS = 32  # of weights, which cost less to decode again and again than to multiply in tiles
+_SEGMENT = 4096  # the weights in each split of a long row
 _WARPS = 4
 _SMALL_BATCH = 2
 _BATCH = 4  # of vectors that share one decoding of the weights
@@ -79,18 +87,24 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
         add_product_in_slabs(plan, target, x, y, decode)
     elif y.length:
         for vectors in strided_rows({"Y": y, "X": plan.with_unit_stride(x)}):
-            kernel = _kernel_for(target, format, weights, vectors)
-            plan.launch(kernel.name, {**kernel.defines, "T": str(x.dtype), "AXES": vectors.axes}, kernel.arguments)
+            _add_vectors(plan, target, format, weights, vectors)
     return plan.finish()
 
 
-def _kernel_for(target: Target, format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
-    block, width, batch = ggml.FORMATS[format], vectors.arrays["X"].shape[-1], power_of_two(vectors.rows)
+def _add_vectors(plan: PlanBuilder, target: Target, format: str, weights: ArrayRef, vectors: Rows) -> None:
+    x, y = vectors.arrays["X"], vectors.arrays["Y"]
+    width, split = x.shape[-1], None
     if has_vector_warps(target):
-        return _lanes_kernel(format, weights, vectors)
-    kernel = _staged_kernel(target, block, weights, width, batch) or _direct_kernel(block, weights, width, batch)
-    defines = {**kernel.defines, "DECODE": format, "LONG": width > LONGEST_UNCOMPENSATED_ROW}
-    return _Kernel(kernel.name, defines, {**kernel.arguments, **vectors.arrays})
+        kernel: _Kernel | None = _lanes_kernel(format, weights, vectors)
+    else:
+        kernel = _staged_kernel(target, format, weights, vectors)
+    if kernel is None:
+        segment = max(_SEGMENT, power_of_two(ceil_div(width, target.limits.grid[2])))
+        split = split_into(plan.scratch, y, width, segment if width > 2 * _SEGMENT else 0)
+        kernel = _direct_kernel(plan, format, weights, vectors, split)
+    plan.launch(kernel.name, {**kernel.defines, "T": str(x.dtype), "AXES": vectors.axes}, kernel.arguments)
+    if split and split.segment:
+        split.add_parts(plan, adding=Adding.SHARED_ACROSS_ROWS)
 
 
 def _lanes_kernel(format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
@@ -103,16 +117,19 @@ def _lanes_kernel(format: str, weights: ArrayRef, vectors: Rows) -> _Kernel:
     return _Kernel("gemv/quantized-matvec-lanes", defines, {**arrays, "HEIGHT": height})
 
 
-def _direct_kernel(block: ggml.Format, weights: ArrayRef, width: int, batch: int) -> _Kernel:
-    """The kernel for a small or narrow matrix on a GPU. Long rows are few, and need the blocks that a batch saves."""
-    vectors, rows = (1, 1) if batch == 1 or width > LONGEST_UNCOMPENSATED_ROW else (_BATCH, 2)
-    defines = {"RUN": block.run, "BATCH": vectors, "ROWS": rows, "WARPS": _WARPS}
-    return _Kernel("gemv/quantized-matvec", defines, {"W": weights})
+def _direct_kernel(plan: PlanBuilder, format: str, weights: ArrayRef, vectors: Rows, split: SplitK) -> _Kernel:
+    """The kernel for a small or narrow matrix on a GPU."""
+    run, groups = ggml.FORMATS[format].run, vectors.arrays["X"].shape[-1] // ggml.GROUP
+    defines: Defines = {"DECODE": format, "RUN": run, "BATCH": 1 if vectors.rows == 1 else _BATCH, "WARPS": _WARPS}
+    arguments = {**split.arguments(plan), **vectors.arrays, "W": weights}
+    del arguments["C"]  # which is Y here
+    arguments["SHIFT"] = min(power_of_two(groups), run).bit_length() - 1
+    return _Kernel("gemv/quantized-matvec", defines, arguments)
 
 
-def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width: int, batch: int) -> _Kernel | None:
+def _staged_kernel(target: Target, format: str, weights: ArrayRef, vectors: Rows) -> _Kernel | None:
     """The kernel for a large matrix on a GPU, if the weights can be copied 16 bytes at a time."""
-    rows, size = weights.shape
+    block, (rows, size), width = ggml.FORMATS[format], weights.shape, vectors.arrays["X"].shape[-1]
     if min(rows, width) < _LEAST_STAGED_SIDE:
         return None
     # Rows of any even size end on 16 bytes if eight of them are joined.
@@ -127,14 +144,17 @@ def _staged_kernel(target: Target, block: ggml.Format, weights: ArrayRef, width:
     warps = 2 * _WARPS if width >= 2 * _WARPS * _CHUNK else _WARPS
     if _staged_bytes(warps, chunk_bytes) > target.limits.shared_bytes:
         warps = _WARPS
-    batch, is_large = min(batch, _BATCH), chunk_bytes > _LARGEST_SMALL_CHUNK
+    batch, is_large = min(power_of_two(vectors.rows), _BATCH), chunk_bytes > _LARGEST_SMALL_CHUNK
     # The branches of `BY-GROUPS` also keep ptxas from loading so many inputs ahead that a large chunk spills.
     by_groups = width % _CHUNK != 0 or (is_large and batch > _SMALL_BATCH)
-    defines = {"CHUNK-BYTES": chunk_bytes, "WARPS": warps, "JOINED": joined, "BATCH": batch, "BY-GROUPS": by_groups}
+    tiling = {"CHUNK-BYTES": chunk_bytes, "WARPS": warps, "JOINED": joined, "BATCH": batch, "BY-GROUPS": by_groups}
+    defines: Defines = {**tiling, "DECODE": format, "LONG": width > LONGEST_UNCOMPENSATED_ROW}
     # q6_k is slow to decode, and has only two blocks resident. They stay, so that only their first copy is waited for.
     stays = chunk_bytes % limits.WIDEST_ACCESS and warps > _WARPS
     most_blocks = blocks_to_saturate(target) if stays else limits.DIMENSION
-    return _Kernel("gemv/quantized-matvec-staged", defines, {"W": weights, "MOST-BLOCKS": most_blocks})
+    return _Kernel(
+        "gemv/quantized-matvec-staged", defines, {**vectors.arrays, "W": weights, "MOST-BLOCKS": most_blocks}
+    )
 
 
 def _staged_bytes(warps: int, chunk_bytes: int) -> int:
