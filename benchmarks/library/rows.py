@@ -13,12 +13,14 @@ from warpforth.ops.losses.cross_entropy import CROSS_ENTROPY, cross_entropy_back
 from warpforth.ops.normalization.last_axis_backward import layer_norm_backward, rmsnorm_backward, softmax_backward
 
 _EPS = 1e-5
+_SHORT_LENGTHS = 3, 17, 64
 _VOCABULARIES = 128_256, 50_257  # Llama 3's, and GPT-2's, whose rows are not aligned
 
 
 def cases(bench: Bench) -> Iterator[Case]:
     for dtype in (torch.float32, torch.bfloat16):
         yield from _normalization(bench, dtype)
+        yield from _awkward_rows(bench, dtype)
         for classes in _VOCABULARIES:
             yield from _loss(bench, dtype, classes)
 
@@ -40,6 +42,21 @@ def _normalization(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:
     yield Case(f"layer_norm backward {name}", ours, _backward(_layer_norm, *arrays), (gradient, x), oracle=oracle)
     ours = functools.partial(softmax_backward, gradient, y, device=device)
     yield Case(f"softmax backward {name}", ours, _backward(_softmax, gradient, x), (gradient, y))
+
+
+def _awkward_rows(bench: Bench, dtype: torch.dtype) -> Iterator[Case]:
+    """Short rows, and one row so long that it must be read twice, in as many elements as the other cases have."""
+    elements = bench.rows * bench.length
+    for length in *_SHORT_LENGTHS, elements:
+        x, weight = bench.random(elements // length, length, dtype=dtype), bench.random(length, dtype=dtype)
+        is_long = length == elements
+        name = f"{name_of(dtype)}, {'one long row' if is_long else f'rows of {length}'}"
+        for case in (
+            bench.case(f"rmsnorm {name}", ops.rmsnorm, _rms_norm, x, weight),
+            bench.case(f"layer_norm {name}", ops.layer_norm, _layer_norm, x, weight, weight.clone()),
+            bench.case(f"softmax {name}", ops.softmax, _softmax, x),
+        ):
+            yield case._replace(inputs=(x, *case.inputs)) if is_long else case
 
 
 def _loss(bench: Bench, dtype: torch.dtype, classes: int) -> Iterator[Case]:

@@ -18,7 +18,7 @@ from warpforth.runtime.views import layouts
 _TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 BF16 = ml_dtypes.bfloat16
 
-_ARGUMENTS = weakref.WeakKeyDictionary()  # of each kernel's last launch that `gpu_kernels` found
+_LAUNCHES = weakref.WeakKeyDictionary()  # each kernel's last that `gpu_kernels` found
 
 
 def random(*shape, dtype=np.float32, seed=0):
@@ -80,8 +80,7 @@ def gpu_kernels(operation, *args, target=H100, **options):
     launches = plan_of(target, operation, *args, **options).launches
     assert launches
     found = [kernels.for_launch(launch) for launch in launches]
-    for kernel, launch in zip(found, launches, strict=True):
-        _ARGUMENTS[kernel] = {param: _example(argument) for param, argument in launch.arguments.items()}
+    _LAUNCHES.update(zip(found, launches, strict=True))
     return found
 
 
@@ -112,4 +111,9 @@ def launched_assembly(kernel, arch):
 
 
 def _launched_ptx(kernel, arch):
-    return kernel.ptx(arch, _ARGUMENTS[kernel])
+    """Unlike `kernel.ptx`, the variant for the launch's own block."""
+    launch = _LAUNCHES[kernel]
+    grid, block = (each and (*each, 1, 1)[:3] for each in (launch.grid, launch.block))
+    call = kernel._launcher.check((), {param: _example(each) for param, each in launch.arguments.items()}, grid, block)
+    generator = kernel._ptx_generator(arch)._replace(assumptions=call.assumptions({}, call.overlapping()))
+    return call.specialization.code(generator).text

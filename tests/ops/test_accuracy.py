@@ -8,7 +8,6 @@ from tests.ops.flash_attention import test_attention
 from tests.ops.normalization import test_batch_norm, test_last_axis
 from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu
 from warpforth import ops
-from warpforth.ops.common import row_chunks
 from warpforth.ops.flash_attention import decoding
 
 
@@ -81,10 +80,15 @@ def test_a_long_row(operation):
     assert_within(3e-6, operation(x, *others), test_last_axis.reference(operation, x, *others))
 
 
-def test_carrying_in_the_gpus_variant_of_a_norm(monkeypatch):
-    monkeypatch.setattr(row_chunks, "_MOST_UNCOMPENSATED_STEPS", 0)
-    args = random(5, 100), *test_last_axis.columns(ops.layer_norm, 100)
-    assert_close(sanitized_as_for_a_gpu(ops.layer_norm, *args)[0], test_last_axis.reference(ops.layer_norm, *args))
+@pytest.mark.sweep
+@test_last_axis.each_operation
+def test_a_long_row_in_a_gpus_segments(operation):
+    x = tenths(2**17 + 1)
+    x[::3] = 1.3
+    others = [np.ones_like(x)] * len(test_last_axis.columns(operation, 1))
+    assert_within(
+        3e-6, sanitized_as_for_a_gpu(operation, x, *others)[0], test_last_axis.reference(operation, x, *others)
+    )
 
 
 ATTENTION_PATHS = test_attention.PATHS | {"f32 tiles": (np.float32, {"tile_q": 64})}
@@ -128,6 +132,26 @@ def test_norms_of_huge_and_tiny_values(device, operation, eps):
     for row, wanted in zip(actual, expected, strict=True):
         np.testing.assert_allclose(row, wanted, rtol=0, atol=2e-6 * np.abs(wanted).max() + 1e-42)
     assert_same_bits(actual[2], operation(x[2], *others, eps, device=device))
+
+
+def extreme_segments():
+    """Long rows whose segments need different gains, and some of equal values."""
+    unit = np.clip(exact(random(3, 8192)), -1, 1)
+    sizes = [(1e30, 1, 1e-30), (0, 1e-30, 1e-25), (1e-42, 0, 0), (3e38, 3e38, 0), (1, 1e19, 1e20), (0, 0, 1)]
+    rows = [unit * np.c_[list(each)] for each in sizes]
+    steps = [np.c_[list(each)] + 0 * unit for each in [(1e30, -1e30, 0), (1e6, 1e6 + 1, 1e6), (1e-30, 0, 3e-30)]]
+    return np.float32([*rows, *steps, *extreme_rows(unit.size).reshape(-1, *unit.shape)]).reshape(-1, unit.size)
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("eps", [1e-5, 0])
+@pytest.mark.parametrize("operation", [ops.rmsnorm, ops.layer_norm])
+def test_norms_of_segments_of_huge_and_tiny_values(device, operation, eps):
+    x = extreme_segments()
+    others = [np.ones_like(x[0]), np.zeros_like(x[0])][: 1 + (operation is ops.layer_norm)]
+    expected = test_last_axis.reference(operation, x, *others, eps=float(np.float32(eps)))
+    for row, wanted in zip(operation(x, *others, eps, device=device), expected, strict=True):
+        np.testing.assert_allclose(row, wanted, rtol=0, atol=2e-6 * np.abs(wanted).max() + 1e-42)
 
 
 @pytest.mark.parametrize("eps", [1e-5, 0])

@@ -3,9 +3,12 @@
 import numpy as np
 
 from tests.ops.conftest import BF16
-from tests.ops.support import assert_same_bits, sanitized_as_for_a_gpu, strided
+from tests.ops.support import assert_same_bits, plan_of, sanitized_as_for_a_gpu, strided
 from warpforth import ops
+from warpforth.ops.common.sizing import has_vector_warps
+from warpforth.runtime import devices
 
+CPU = devices.choose("cpu").target
 TYPES = [np.float32, np.float16, BF16]
 # Within a warp, a warp, several, an odd number of warps, and more than one chunk. Some have no wide access.
 LENGTHS = [1, 5, 24, 128, 257, 576, 1030, 1536, 4096, 8200, 17_001]
@@ -34,6 +37,16 @@ def run(device, seed, operation, *args, **options):
         results = operation(*args, **options)
     assert [str(finding) for launch in launches for finding in launch.findings] == []
     return as_tuple(results)
+
+
+def kernels_for_all_lengths(target, operation):
+    """The kernels that an op on one matrix would compile, for rows of many lengths. The CPU compiles each block."""
+    lengths = {round(1.5**power) * factor for power in range(28) for factor in (1, 4)}
+    return {
+        (each.kernel, *each.defines.items(), "PARTS" in each.arguments, has_vector_warps(target) and each.block)
+        for length in lengths
+        for each in plan_of(target, operation, np.empty((max(2**16 // length, 1), length), np.float32)).launches
+    }
 
 
 def as_tuple(results):

@@ -3,8 +3,8 @@ import pytest
 
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, poisoned, random
-from tests.ops.normalization.drawn_rows import TYPES, draw, run, scattered
-from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, sanitized_as_for_a_gpu
+from tests.ops.normalization.drawn_rows import CPU, TYPES, draw, kernels_for_all_lengths, run, scattered
+from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
 from warpforth.ops.normalization.last_axis import layer_norm, rmsnorm, softmax
 
 each_operation = pytest.mark.parametrize("operation", [rmsnorm, layer_norm, softmax])
@@ -82,6 +82,43 @@ def test_a_row_has_the_same_bits_alone_and_misaligned(device, operation):
     batch = operation(x, *others, device=device)
     assert_same_bits(np.stack([operation(row, *others, device=device) for row in x]), batch)
     assert_same_bits(operation(misaligned(x), *others, device=device), batch)
+
+
+@pytest.mark.sampled(one_in=6)
+@each_operation
+def test_blocks_share_a_long_row_and_give_the_bits_of_one_block(device, operation):
+    x, others = random(33, 17_001), columns(operation, 17_001)
+    for target in (H100._replace(multiprocessors=2), CPU):
+        alone, batch = (plan_of(target, operation, each, *others).launches for each in (x[5], x))
+        assert all(each.grid[0] > 1 for each in alone) and [each.grid[0] for each in batch] == [1]
+    with planning_for(CPU if device == "cpu" else H100._replace(multiprocessors=2)):
+        rows = x if device == "cpu" else x[3:6]
+        actual = operation(rows, *others, device=device)
+        assert_same_bits(operation(rows[2], *others, device=device), actual[2])
+    assert_close(actual, reference(operation, rows, *others))
+
+
+@pytest.mark.sampled(one_in=16)
+@each_operation
+@pytest.mark.parametrize("length", [2, 3, 8, 9, 17, 32, 33, 64, 65, 127, 132, 513, 8192, 8193, 16_384, 16_388])
+def test_the_edges_of_each_layout_in_place(device, operation, length):
+    for seed in range(2 if device == "cpu" else 1):
+        x, others = random(7 if length < 1000 else 2, length), columns(operation, length)
+        expected = reference(operation, x, *others)
+        run(device, seed, operation, x, *others, out=x)
+        assert_close(x, expected)
+
+
+@pytest.mark.parametrize("length", [1, 3, 17, 100])
+def test_short_rows_share_a_gpus_warp(length):
+    [launch] = plan_of(H100, softmax, np.zeros((1000, length), np.float32)).launches
+    assert launch.block[0] < max(length / 2, 2) and launch.block[0] * launch.block[1] == 128
+
+
+@each_operation
+@pytest.mark.parametrize("target", [H100, CPU], ids=["gpu", "cpu"])
+def test_few_kernels_serve_every_length(operation, target):
+    assert len(kernels_for_all_lengths(target, lambda x: operation(x, *[x[0]] * len(columns(operation, 1))))) <= 8
 
 
 @each_operation

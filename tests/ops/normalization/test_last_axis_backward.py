@@ -6,7 +6,15 @@ import pytest
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, launched_assembly, random
 from tests.ops.normalization import test_last_axis as forward
-from tests.ops.normalization.drawn_rows import TYPES, assert_all_same_bits, draw, run, scattered
+from tests.ops.normalization.drawn_rows import (
+    CPU,
+    TYPES,
+    assert_all_same_bits,
+    draw,
+    kernels_for_all_lengths,
+    run,
+    scattered,
+)
 from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
 from tests.ops.test_accuracy import extreme_rows
 from warpforth.ops.normalization.last_axis_backward import layer_norm_backward, rmsnorm_backward, softmax_backward
@@ -124,13 +132,31 @@ def test_huge_and_tiny_values(device, is_centred, eps):
 
 
 @pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize(("length", "eps"), [(101, 1e-5), (8191, 1e-5), (101, 1e-41)])
+@pytest.mark.parametrize(("length", "eps"), [(101, 1e-5), (8191, 1e-5), (20_011, 1e-5), (101, 1e-41)])
 def test_a_large_mean_and_equal_values(device, length, eps):
     x = np.float32([[1e6], [0], [1e-30], [9e-4], [1.1e12], [1.1e30], [3e38]]).repeat(length, 1)
     x[0] += random(length)
     args = random(*x.shape), x, random(length), eps
     for actual, expected in zip(backward(True, *args, device=device)[0], reference(True, *args)[0], strict=True):
         assert_close(actual, expected)
+
+
+@pytest.mark.sampled(one_in=16)
+@pytest.mark.parametrize("shape", [(70, 2), (133, 7), (70, 17), (70, 65), (9, 255), (5, 257), (1, 8193), (40, 16_388)])
+def test_the_edges_of_each_layout(device, shape):
+    shape = shape if device == "cpu" else (min(shape[0], 9), shape[1])
+    gradient, x, weight = random(*shape), random(*shape, seed=1), random(shape[1])
+    for seed in range(2 if device == "cpu" else 1):
+        actual = run(device, seed, functools.partial(backward, True), gradient, x, weight, 0.5)
+        assert_all_close(actual, reference(True, gradient, x, weight, 0.5))
+        [actual] = run(device, seed, softmax_backward, gradient, np.float32(softmax_of(x)))
+        assert_close(actual, softmax_reference(gradient, softmax_of(x)))
+
+
+@pytest.mark.parametrize("target", [H100, CPU], ids=["gpu", "cpu"])
+def test_few_kernels_serve_every_length(target):
+    assert len(kernels_for_all_lengths(target, lambda x: backward(True, x, x, x[0]))) <= 8
+    assert len(kernels_for_all_lengths(target, lambda x: softmax_backward(x, x))) <= 8
 
 
 def test_the_sum_over_many_equal_rows():

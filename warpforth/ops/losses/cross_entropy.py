@@ -2,19 +2,15 @@
 
 from typing import Any
 
-from warpforth import dtypes, limits
-from warpforth.ops.common.row_chunks import MOST_LAG, chunk_layout, launch_rows, row_input
+from warpforth import dtypes
+from warpforth.ops.common.row_chunks import MOST_LAG, chunk_layout, launch_rows, row_input, rows_for_a_block
 from warpforth.ops.common.sizing import ceil_div
-from warpforth.ops.common.strided_rows import Rows, strided_rows
-from warpforth.ops.common.thread_groups import BLOCK_THREADS, RowLayout
+from warpforth.ops.common.strided_rows import strided_rows
 from warpforth.ops.definition import Op, Operands, Option, Options, integer
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import INTEGERS, Argument, ArrayRef, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import INTEGERS, ArrayRef, OpPlan, PlanBuilder, require_shape
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
-
-# The most logits for one thread group. It is a constant, so that a row has the same bits in any batch.
-_SEGMENT = 8192
 
 
 def cross_entropy(
@@ -44,23 +40,11 @@ def plan_cross_entropy(target: Target, operands: Operands, options: Options) -> 
     lse = plan.output((*logits.shape[:-1], 2), dtypes.F32, name="lse")
     arrays = {"TARGETS": _as_column(targets), "LOGITS": logits, "LOSS": _as_column(loss), "LSE": lse}
     for rows in strided_rows(arrays) if loss.length else ():
-        _launch_loss(plan, target, rows._replace(length=logits.shape[-1]), ignored)
+        layout = chunk_layout(target, rows.arrays["LOGITS"], holds_rows=False)
+        types, others = _types(logits, targets), {"IGNORED": ignored}
+        whole = rows._replace(length=logits.shape[-1])
+        launch_rows(plan, target, "losses/cross-entropy", whole, layout, types, others, maps_segments=False)
     return plan.finish()
-
-
-def _launch_loss(plan: PlanBuilder, target: Target, rows: Rows, ignored: int) -> None:
-    """A long row is summed in segments first, and a warp then merges those."""
-    read = {name: rows.arrays[name] for name in ("LOGITS", "TARGETS")}
-    layout, types = _layout(target, rows, read["LOGITS"]), _types(*read.values())
-    others: dict[str, Argument] = {"IGNORED": ignored}
-    if (segments := ceil_div(rows.length, _SEGMENT)) != 1:
-        others["PARTS"] = parts = plan.scratch((rows.rows, segments, 2), dtypes.F32)
-        if segments:
-            kernel = "losses/segment-exponentials"
-            launch_rows(plan, kernel, rows._replace(arrays=read), layout, types, {**others, "SEGMENT": _SEGMENT})
-        warp = limits.WARP
-        layout = chunk_layout(target, rows._replace(length=warp), warp, parts, items=1, most_threads=warp)
-    launch_rows(plan, "losses/cross-entropy", rows, layout, types, {**others, "SEGMENTS": segments})
 
 
 def plan_cross_entropy_backward(target: Target, operands: Operands, options: Options) -> OpPlan:
@@ -72,11 +56,15 @@ def plan_cross_entropy_backward(target: Target, operands: Operands, options: Opt
     dlogits = plan.output(logits.shape, logits.dtype)
     arrays = {"LOGITS": logits, "TARGETS": _as_column(targets), "LSE": lse, "G": _as_column(gradient)}
     for rows in strided_rows({**arrays, "DLOGITS": dlogits}) if dlogits.length else ():
-        layout = _layout(target, rows, rows.arrays["LOGITS"], rows.arrays["DLOGITS"])
-        if not layout.defines["FITS"]:
-            layout = layout._replace(grid=(ceil_div(rows.length + MOST_LAG, _SEGMENT), layout.grid[1]))
-        others = {"IGNORED": ignored, "SEGMENT": _SEGMENT}
-        launch_rows(plan, "losses/cross-entropy-backward", rows, layout, _types(logits, targets), others)
+        layout = chunk_layout(target, rows.arrays["LOGITS"], rows.arrays["DLOGITS"], holds_rows=False)
+        share, lag = rows_for_a_block(target, rows, layout), MOST_LAG if layout.warps else 0
+        plan.launch(
+            "losses/cross-entropy-backward",
+            {**_types(logits, targets), **layout.defines(rows)},
+            {**rows.arrays, "ROWS": rows.rows, "SHARE": share, "IGNORED": ignored},
+            (ceil_div(rows.length + lag, layout.segment), ceil_div(rows.rows, share)),
+            layout.block,
+        )
     return plan.finish()
 
 
@@ -96,13 +84,6 @@ def _as_column(array: ArrayRef) -> ArrayRef:
 
 def _types(logits: ArrayRef, targets: ArrayRef) -> dict[str, str]:
     return {"T": str(logits.dtype), "TI": str(targets.dtype)}
-
-
-def _layout(target: Target, rows: Rows, *arrays: ArrayRef) -> RowLayout:
-    """The layout in which a thread group takes one segment of a row."""
-    span, segments = min(rows.length, _SEGMENT), ceil_div(rows.length, _SEGMENT)
-    items = 32 if span > 512 else 16
-    return chunk_layout(target, rows, span, *arrays, items=items, most_threads=BLOCK_THREADS, segments=segments)
 
 
 _OPTIONS = {"ignore_index": Option(integer(dtypes.CELL_MIN, dtypes.CELL_MAX), decides_no_shape=True)}

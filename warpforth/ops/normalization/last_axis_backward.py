@@ -1,24 +1,33 @@
 """The backward passes of the ops that normalise each row along the last axis."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpforth import dtypes, limits
 from warpforth.dtypes import DType
-from warpforth.ops.common.row_chunks import launch_rows, row_input
-from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, power_of_two
+from warpforth.ops.common.row_chunks import (
+    MOST_THREADS,
+    ChunkLayout,
+    blocks_for_a_row,
+    chunk_layout,
+    group_size,
+    launch_rows,
+    row_input,
+    rows_for_a_block,
+    vector_layout,
+    wide_accesses,
+)
+from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, most_blocks_along_y, power_of_two
 from warpforth.ops.common.strided_rows import Rows, strided_rows
-from warpforth.ops.common.thread_groups import RowLayout
+from warpforth.ops.common.thread_groups import BLOCK_THREADS, groups_in_block
 from warpforth.ops.definition import Op, Operands, Option, Options, flag, float_type
 from warpforth.ops.executor import execute
 from warpforth.ops.normalization.last_axis import (
     EPSILON,
+    STATISTICS_FLOATS,
     column_inputs,
     column_types,
     given,
-    has_wide_rows,
-    row_layout,
-    softmax_layout,
     softmax_types,
 )
 from warpforth.ops.plan import (
@@ -37,13 +46,27 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 # The threads of a norm's backward pass that a multiprocessor's registers hold, with 128 for each.
-_RESIDENT_THREADS = 512
-_LONGEST_WITH_16_ITEMS = 16 * _RESIDENT_THREADS
+_RESIDENT_THREADS = MOST_THREADS
+_ITEMS = 16  # for each thread. With twice as many, its sums no longer fit in its registers
 _IN_REGISTERS, _IN_SHARED, _IN_PARTS = range(3)  # as in norm-backward.forth
-_BYTES_AHEAD = 40 * 1024  # of rows on their way to a multiprocessor, which are enough to hide the memory's latency
+_BYTES_AHEAD = 128  # of rows on their way to a thread, which are enough to hide the memory's latency
+_OTHER_SHARED_BYTES = 2048  # of a block: what the reductions and the driver use
 _MOST_BLOCKS = 2**20
 _MOST_ROWS_IN_A_PART = 256  # whose sum is not compensated
-_LEAST_ROWS_IN_A_PART = 8  # on the CPU, where fewer would cost more in parts than they gain in balance
+_LEAST_ROWS_IN_A_PART = 32  # on the CPU, where fewer would cost more in parts than they gain in balance
+
+
+class _NormLayout(NamedTuple):
+    """How norm-backward.forth divides its rows."""
+
+    chunks: ChunkLayout
+    defines: Defines
+    row_blocks: int
+    share: int = 1  # the rows for a block, unless the blocks interleave
+
+    @property
+    def groups(self) -> int:
+        return self.row_blocks * self.chunks.groups
 
 
 def rmsnorm_backward(
@@ -79,8 +102,8 @@ def plan_softmax_backward(target: Target, operands: Operands, options: Options) 
     y = plan.with_unit_stride(row_input(plan, "y", FLOATS_AND_F64))
     gradient, dx = _gradient_of(plan, y), plan.output(y.shape, y.dtype)
     for rows in strided_rows({"Y": y, "G": gradient, "DX": dx}) if dx.length else ():
-        layout = softmax_layout(target, rows, 32 if rows.length > _LONGEST_WITH_16_ITEMS else 16)
-        launch_rows(plan, "normalization/softmax-backward", rows, layout, softmax_types(y), {})
+        layout = chunk_layout(target, *rows.arrays.values(), segment_threads=256)
+        launch_rows(plan, target, "normalization/softmax-backward", rows, layout, softmax_types(y), {})
     return plan.finish()
 
 
@@ -110,19 +133,37 @@ def _plan_norm_backward(
 
     pieces = strided_rows({"X": x, "G": gradient, "DX": dx}) if dx.length else ()
     launches = [(rows, _norm_layout(target, rows, len(sums), *columns.values())) for rows in pieces]
-    all_parts = sum(layout.grid[0] * layout.block[1] for _, layout in launches)
-    parts = {f"{name}-PARTS": plan.scratch((all_parts, length), dtypes.F32) for name in sums}
+    all_parts = sum(layout.groups for _, layout in launches)
+    are_parts_sums = all_parts == 1 and all(each.dtype == dtypes.F32 for each in sums.values())
+    parts = {
+        f"{name}-PARTS": array.reshaped(1, length) if are_parts_sums else plan.scratch((all_parts, length), dtypes.F32)
+        for name, array in sums.items()
+    }
     defines: Defines = {"T": str(x.dtype), **column_types(columns), "CENTRED": is_centred}
     start = 0
     for rows, layout in launches:
-        count = layout.grid[0] * layout.block[1]
-        own_parts = {name: array.sliced(0, start, start + count) for name, array in parts.items()}
-        others: dict[str, Argument] = {**columns, **own_parts, "PARTS": count, "EPS": ScalarRef("eps")}
-        launch_rows(plan, "normalization/norm-backward", rows, layout, defines, others)
-        start += count
-    if sums and length:
+        own_parts = {name: array.sliced(0, start, start + layout.groups) for name, array in parts.items()}
+        _launch_norm(plan, target, rows, layout, defines, {**columns, **own_parts})
+        start += layout.groups
+    if sums and length and not are_parts_sums:
         _sum_parts(plan, target, parts, sums)
     return plan.finish()
+
+
+def _launch_norm(
+    plan: PlanBuilder, target: Target, rows: Rows, layout: _NormLayout, types: Defines, others: Mapping[str, ArrayRef]
+) -> None:
+    """Adds one launch, or if blocks share the segments of a row, one for each of the three passes."""
+    defines = {**types, **layout.chunks.defines(rows), **layout.defines}
+    sizes = {"ROWS": rows.rows, "SHARE": layout.share, "GROUPS": layout.groups}
+    arguments: dict[str, Argument] = {**rows.arrays, **others, **sizes, "EPS": ScalarRef("eps")}
+    grid, passes = (layout.row_blocks, 1), [0]
+    if (segments := ceil_div(rows.length, layout.chunks.segment)) > 1:
+        arguments["PARTS"] = plan.scratch((rows.rows, segments, STATISTICS_FLOATS + 2), dtypes.F32)
+        grid = blocks_for_a_row(target, layout.row_blocks, segments), layout.row_blocks
+        passes = [1, 2, 3] if grid[0] > 1 else [0]
+    for number in passes:
+        plan.launch("normalization/norm-backward", defines, {**arguments, "PASS": number}, grid, layout.chunks.block)
 
 
 def _gradient_of(plan: PlanBuilder, result: ArrayRef) -> ArrayRef:
@@ -131,44 +172,48 @@ def _gradient_of(plan: PlanBuilder, result: ArrayRef) -> ArrayRef:
     return plan.with_unit_stride(gradient)
 
 
-def _norm_layout(target: Target, rows: Rows, sums: int, *columns: ArrayRef) -> RowLayout:
-    """The layout of a grid along x. A thread keeps this many `sums` for each of its columns, over many rows."""
-    x = rows.arrays["X"]
-    room = target.limits.shared_bytes - 1024  # less what the reductions use
-    items = _norm_items(rows, sums, room)
-    layout = row_layout(target, rows, *columns, items=items, most_threads=_RESIDENT_THREADS)
-    (size, groups), place, stages = layout.block, _IN_PARTS, 0
-    resident = _RESIDENT_THREADS // (size * groups)
-    if sums and layout.defines["FITS"] and not has_vector_warps(target):
-        place = _IN_REGISTERS if items == 16 else _IN_SHARED
-        if place == _IN_SHARED:
-            room -= sums * layout.chunk * dtypes.F32.size
-        if layout.defines["WIDTH"] * x.itemsize == limits.WIDEST_ACCESS and items * x.itemsize <= 64:
-            bytes_in_column = 2 * resident * groups * x.itemsize  # of one stage, on a multiprocessor
-            wanted = 2 if 2 * bytes_in_column * rows.length <= _BYTES_AHEAD else 1
-            stages = min(wanted, room // (bytes_in_column * layout.chunk))
-    most_blocks = _summing_blocks(target, rows.rows, resident, groups) if sums else _MOST_BLOCKS
-    defines = layout.defines | {"STAGES": stages, "KINDS": max(sums, 1), "SUMS-IN": place}
-    return RowLayout(defines, (min(ceil_div(rows.rows, groups), most_blocks), 1), layout.block)
-
-
-def _norm_items(rows: Rows, sums: int, shared_bytes: int) -> int:
-    """A thread's items. With 32 its sums no longer fit in its registers, and so need shared memory."""
-    length, longest_held = rows.length, 2 * _LONGEST_WITH_16_ITEMS
-    if length <= _LONGEST_WITH_16_ITEMS:
-        return 16
-    if not has_wide_rows(rows):
-        return 8  # more narrow accesses would spill, or make the kernel too large to optimise
-    return 32 if length <= longest_held and sums * longest_held * dtypes.F32.size <= shared_bytes else 16
-
-
-def _summing_blocks(target: Target, rows: int, resident: int, groups: int) -> int:
-    """Whole waves of blocks, and as few as accuracy allows, since each group leaves a part to be added."""
+def _norm_layout(target: Target, rows: Rows, sums: int, *columns: ArrayRef) -> _NormLayout:
+    """The layout in which a thread keeps this many `sums` for each of its columns, over many rows."""
     if has_vector_warps(target):
-        wave = min(blocks_per_wave(target), ceil_div(rows, _LEAST_ROWS_IN_A_PART))
-    else:
-        wave = blocks_per_wave(target) * resident
-    return wave * ceil_div(rows, wave * groups * _MOST_ROWS_IN_A_PART)
+        return _vector_layout(target, rows, sums)
+    x, room = rows.arrays["X"], target.limits.shared_bytes
+    pack, width = wide_accesses(*rows.arrays.values(), *columns)
+    items, place, shared = _ITEMS, _IN_REGISTERS, _OTHER_SHARED_BYTES
+    if rows.length > _ITEMS * MOST_THREADS:
+        shared_sums = sums * 2 * _ITEMS * MOST_THREADS * dtypes.F32.size
+        if pack > 1 and rows.length <= 2 * _ITEMS * MOST_THREADS and shared + shared_sums <= room:
+            items, place, shared = 2 * _ITEMS, _IN_SHARED if sums else _IN_PARTS, shared + shared_sums
+        else:
+            pack, width, place = 1, 1, _IN_PARTS
+    if pack == 1 and rows.length <= _ITEMS // 2 * limits.WARP:
+        items //= 2
+    size = group_size(rows.length, items)
+    warps = items > _ITEMS or (pack == 1 and items == _ITEMS)
+    chunks = ChunkLayout(size, groups_in_block(size), items, pack, width, warps=warps)
+    threads, stages = MOST_THREADS, 0
+    if sums and width * x.itemsize == limits.WIDEST_ACCESS and 2 * items * x.itemsize <= _BYTES_AHEAD:
+        threads = max(power_of_two(size), BLOCK_THREADS) if place == _IN_REGISTERS else MOST_THREADS
+        stage = 2 * items * x.itemsize  # the bytes for a thread
+        stages = min(_BYTES_AHEAD // stage, (room - shared) // (stage * _RESIDENT_THREADS))
+        shared += stages * stage * threads
+    # Whole waves of blocks, and as few as accuracy allows, since each group leaves a part to be added.
+    wave = blocks_per_wave(target) * max(min(_RESIDENT_THREADS // (size * chunks.groups), room // shared), 1)
+    most_blocks = wave * ceil_div(rows.rows, wave * chunks.groups * _MOST_ROWS_IN_A_PART) if sums else _MOST_BLOCKS
+    if rows.length > chunks.segment:
+        most_blocks = min(most_blocks, most_blocks_along_y(target))
+    defines = {"STAGES": stages, "THREADS": threads, "KINDS": max(sums, 1), "SUMS-IN": place, "INTERLEAVES": True}
+    return _NormLayout(chunks, defines, min(ceil_div(rows.rows, chunks.groups), most_blocks))
+
+
+def _vector_layout(target: Target, rows: Rows, sums: int) -> _NormLayout:
+    """On the CPU a block takes a run of rows."""
+    chunks = vector_layout(rows.length)
+    share = rows_for_a_block(target, rows, chunks)
+    if sums:
+        turns = max(share // chunks.groups, ceil_div(rows.rows, blocks_per_wave(target)), _LEAST_ROWS_IN_A_PART)
+        share = chunks.groups * min(turns, _MOST_ROWS_IN_A_PART)
+    defines = {"KINDS": max(sums, 1), "SUMS-IN": _IN_REGISTERS if chunks.fits else _IN_PARTS}
+    return _NormLayout(chunks, defines, ceil_div(rows.rows, share), share)
 
 
 def _sum_parts(plan: PlanBuilder, target: Target, parts: Mapping[str, ArrayRef], sums: Mapping[str, ArrayRef]) -> None:
@@ -180,8 +225,9 @@ def _sum_parts(plan: PlanBuilder, target: Target, parts: Mapping[str, ArrayRef],
         down = min(max(power_of_two(count // 8), 4), 1024 // across)
     plan.launch(
         "normalization/column-sums",
-        {**column_types(sums), "ACROSS": across, "DOWN": down},
+        column_types(sums),
         {**parts, **{f"D{name}": array for name, array in sums.items()}},
+        block=(across, down),
     )
 
 
