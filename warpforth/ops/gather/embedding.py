@@ -14,6 +14,8 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _THREADS = 256
+_VECTOR_LANES = (3, 1), (7, 4), (15, 8), (63, 16)  # on the CPU, the threads for rows up to each width
+_ELEMENTS_FOR_A_CORE = 8192  # in a block, which hide the cost of starting it
 
 
 def embedding(
@@ -50,11 +52,17 @@ def plan_embedding(target: Target, operands: Operands, options: Options) -> OpPl
 
 def _add_copying(plan: PlanBuilder, target: Target, table: ArrayRef, indices: ArrayRef, y: ArrayRef) -> None:
     width = table.shape[1]
-    run, most_lanes = (1, limits.WARP) if has_vector_warps(target) else (vector_width(width, y), _THREADS)
-    lanes = min(power_of_two(ceil_div(width, run)), most_lanes)
+    if has_vector_warps(target):
+        lanes = next((lanes for widest, lanes in _VECTOR_LANES if width <= widest), limits.WARP)
+        run, known_lanes, block, share = 1, lanes, (lanes, 1), ceil_div(_ELEMENTS_FOR_A_CORE, max(width, 8))
+    else:
+        run, known_lanes = vector_width(width, y), 0
+        lanes = min(power_of_two(ceil_div(width, run)), _THREADS)
+        block = lanes, (share := _THREADS // lanes)
+    types = {"T": str(table.dtype), "TI": str(indices.dtype)}
     for rows in strided_rows({"Y": y, "INDICES": indices.reshaped(*indices.shape, 1)}):
-        defines: Defines = {"T": str(table.dtype), "TI": str(indices.dtype), "AXES": rows.axes, "RUN": run}
-        plan.launch("gather/embedding", defines, {"TABLE": table, **rows.arrays}, block=(lanes, _THREADS // lanes))
+        defines: Defines = {**types, "AXES": rows.axes, "RUN": run, "LANES": known_lanes}
+        plan.launch("gather/embedding", defines, {"TABLE": table, **rows.arrays, "SHARE": share}, block=block)
 
 
 EMBEDDING = Op(

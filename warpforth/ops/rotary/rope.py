@@ -20,6 +20,7 @@ from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _ONE = 2**64  # in the kernel's fixed point
+_HEADS_FOR_A_CORE = 128  # in a block, which hide the cost of its frequencies
 
 
 def rope(
@@ -68,13 +69,18 @@ def _plan_turn(target: Target, operands: Operands, options: Options, name: str, 
     x, y = (each.reshaped(*tokens, heads, features) for each in (x, y))
 
     halves = options["layout"] == "half"
-    width, pairs, block = 1, 1, (limits.WARP, 1)
-    if not has_vector_warps(target):
+    if has_vector_warps(target):
+        width, pairs, block = 1, 1, (_vector_lanes(features // 2), 1, 1)
+        share = ceil_div(_HEADS_FOR_A_CORE, heads)
+    else:
         width = vector_width(features // 2 if halves else features, x, y)
         pairs = width if halves else ceil_div(width, 2)
         across = min(power_of_two(features // 2 // pairs), limits.WARP)
-        block = across, ceil_div(heads, ceil_div(heads, BLOCK_THREADS // across))
+        down = ceil_div(heads, ceil_div(heads, BLOCK_THREADS // across))
+        block = across, down, (share := min(BLOCK_THREADS // (across * down), target.limits.block[2]))
+    share *= ceil_div(math.prod(tokens), share * most_blocks_along_y(target))
     ratio = dtypes.wrap(min(int(options["theta"] ** (-2 / features) * _ONE), _ONE - 1))
+    arrays = {"X": x, "POSITIONS": positions.broadcast_to(tokens), "Y": y}
     plan.launch(
         "rotary/rope",
         {
@@ -83,13 +89,19 @@ def _plan_turn(target: Target, operands: Operands, options: Options, name: str, 
             "HALVES": halves,
             "PAIRS": pairs,
             "WIDTH": width,
-            "FETCHES-AHEAD": not has_vector_warps(target),
+            "SHARES-ANGLES": not has_vector_warps(target),
         },
-        {"X": x, "POSITIONS": positions.broadcast_to(tokens), "Y": y, "RATIO": ratio, "DIRECTION": direction},
-        (ceil_div(features // 2, block[0] * pairs), min(math.prod(tokens), most_blocks_along_y(target))),
+        {**arrays, "RATIO": ratio, "DIRECTION": direction, "SHARE": share},
+        (ceil_div(features // 2, block[0] * pairs), ceil_div(math.prod(tokens), share)),
         block,
     )
     return plan.finish()
+
+
+def _vector_lanes(pairs: int) -> int:
+    """The threads of a block on the CPU. Where it can, a head has whole vectors, which need no mask."""
+    whole = math.gcd(pairs, limits.WARP)
+    return whole if whole >= 8 else min(power_of_two(pairs), limits.WARP)
 
 
 _OPTIONS = {"layout": Option(choice(("adjacent", "half"), '"adjacent" or "half"')), "theta": Option(number(least=1))}
