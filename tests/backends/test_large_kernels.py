@@ -77,12 +77,13 @@ def test_unoptimised_code_still_finds_faults_and_races(less_effort):
 @pytest.mark.parametrize(
     ("code", "effort"),
     [
-        ("N " + "N + 3 XOR " * 20, (3, 3)),
-        ("N " + lines("N + {n} MAX 9999 MIN", 200), (3, 0)),
-        ("N " + "DUP N AND IF 3 * 1+ THEN " * 1500, (0, 0)),
-        ("N " + "N 0 DO 1+ " * 50 + "LOOP " * 50, (0, 0)),
+        ("N " + "N + 3 XOR " * 20, (1, 2, True)),
+        ("N O []2@ + +", (3, 3, False)),
+        ("N " + lines("N + {n} MAX 9999 MIN", 200), (1, 0, True)),
+        ("N " + "DUP N AND IF 3 * 1+ THEN " * 1500, (0, 0, False)),
+        ("N " + "N 0 DO 1+ " * 50 + "LOOP " * 50, (0, 0, False)),
     ],
-    ids=["small", "chain", "branches", "nest"],
+    ids=["small", "wide", "chain", "branches", "nest"],
 )
 def test_the_effort_for_a_gpu(code, effort):
     assert optimisation_levels.choose(lower(analyse(HEAD + code + STORE)).body) == effort

@@ -49,7 +49,7 @@ class Builder:
 
 def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Const | None:
     """The constant that an operation gives, or None if it must be left to run."""
-    if opcode.fold is None:
+    if opcode.fold is None or (args and not isinstance(args[0], Const)):
         return None
     numbers = []
     for arg, wanted in zip(args, opcode.operands, strict=True):

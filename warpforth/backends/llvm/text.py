@@ -61,7 +61,8 @@ class Operand(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        type, name = self
+        return f"{type if type.lanes else type.element} {name}"
 
 
 Immediate = Operand | int | float
@@ -180,7 +181,7 @@ class Code:
 
     def cast(self, instruction: str, operand: Operand, element: Type) -> Operand:
         """Converts a scalar, or each lane of a vector, to `element`."""
-        type = operand.type.of(element)
+        type = element if element.lanes == operand.type.lanes else operand.type.of(element)
         return operand if type == operand.type else self.value(type, f"{instruction} {operand} to {type}")
 
     def resize_float(self, operand: Operand, element: Type) -> Operand:

@@ -54,19 +54,43 @@ def parsed_in(context: Any, text: str, machine: Any) -> Iterator[Any]:
     """Parses a module in a context, and frees the module afterwards."""
     heading = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     with binding.parse_assembly(heading + text, context) as module:
-        module.verify()
+        if '"Debug Info Version"' not in text:  # with which parsing has verified it already
+            module.verify()
         yield module
 
 
-def optimise(module: Any, machine: Any, level: int) -> None:
-    """Runs LLVM's standard pipeline. Level 0 inlines only what must be inlined, and takes linear time."""
+def optimise(module: Any, machine: Any, level: int, is_short: bool = False) -> None:
+    """Runs LLVM's standard pipeline. Level 0 inlines only what must be inlined, and takes linear time.
+
+    A short pipeline takes about half the time: it simplifies each function once, unrolls, and infers no alignments.
+    """
     tuning = binding.create_pipeline_tuning_options(speed_level=level)
-    tuning.loop_unrolling = level > 1
+    tuning.loop_unrolling = level > 1 or is_short
     # Threads are the lanes of a vector already, on both devices.
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
     builder = binding.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager()
-    passes.run(module, builder)
+    if is_short:
+        _simplify_and_unroll(module, builder)
+    else:
+        with _freed(builder.getModulePassManager()) as passes:
+            passes.run(module, builder)
+
+
+def _simplify_and_unroll(module: Any, builder: Any) -> None:
+    with _freed(binding.create_new_module_pass_manager()) as passes:
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, builder)
+    with _freed(builder.getFunctionPassManager()) as passes:
+        passes.add_loop_unroll_pass()
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, builder)
+
+
+@contextmanager
+def _freed(passes: Any) -> Iterator[Any]:
+    yield passes
     # llvmlite's own finaliser never reaches this method, and leaks the pipeline.
     binding.newpassmanagers.NewPassManager._dispose(passes)
     passes.detach()

@@ -26,6 +26,7 @@ _PTX_FOR_SINGLES = 70  # which has `tanh.approx` and `ldmatrix`
 _PTX_FOR_F8 = 81
 # LLVM may join three loads into one of four elements. From this version on it tells the tools which bytes are used.
 _PTX_FOR_JOINED_LOADS = 83
+_EMPTY_SECTION = re.compile(r"\n\s*(?://)?\s*\.section\s+\.debug_\w+\s*\{\s*\}\s*$", re.MULTILINE)
 
 emit = on_compiler_thread(emitter.emit)
 
@@ -52,7 +53,9 @@ def to_ptx(entries: Sequence[Emitted], target: Target, assumptions: Assumptions)
             heading.append(f"// Launch{which} with {size} bytes of dynamic shared memory")
     ptx = ptx[ptx.index(".version") :]
     # LLVM leaves empty DWARF sections, which make ptxas keep debug information that nothing reads.
-    ptx = re.sub(r"\n\s*(?://)?\s*\.section\s+\.debug_\w+\s*\{\s*\}\s*$", "\n", ptx, flags=re.MULTILINE)
+    if (first := ptx.find(".debug_")) >= 0:
+        start = ptx.rfind("\n", 0, first)
+        ptx = ptx[:start] + _EMPTY_SECTION.sub("\n", ptx[start:])
     called = (name for each in entries for name in each.module.declarations)
     return "\n".join([*heading, "", ptx.rstrip(), ""]), libdevice.path_if_used(called)
 
@@ -121,11 +124,11 @@ def _optimised(entries: Sequence[Emitted], machine: Any, to_text: Callable[[Any]
         modules = []
         for position, entry in enumerate(entries):
             module = stack.enter_context(toolchain.parsed_in(context, str(entry.module), machine))
-            libdevice.link(module, context)
-            toolchain.optimise(module, machine, entry.levels.optimiser)
+            libdevice.link(module, context, machine if entry.levels.is_short else None)
+            toolchain.optimise(module, machine, entry.levels.optimiser, entry.levels.is_short)
             if len(entries) > 1:
                 _number_internal_names(module, position)
-            if entry.levels.code_generator < highest:
+            if highest and not entry.levels.code_generator:
                 _exempt_from_optimising(module)
             modules.append(module)
         return to_text(_linked(modules))

@@ -22,10 +22,9 @@ class Locations:
 
     def annotation(self, site: Site) -> str:
         """The text that ends an instruction which comes from this site."""
-        place = (site.line, min(site.column, _LAST_COLUMN))
-        if place not in self._numbers:
-            self._numbers[place] = self._next_number()
-        return f", !dbg !{self._numbers[place]}"
+        if (number := self._numbers.get(place := (site.line, site.column))) is None:
+            number = self._numbers[place] = self._next_number()
+        return f", !dbg !{number}"
 
     def reserve(self) -> str:
         """Reserves a name for other metadata, since all metadata shares one series of numbers."""
@@ -42,7 +41,7 @@ class Locations:
             f'{SUBPROGRAM} = distinct !DISubprogram(name: "{self._entry}", scope: !1, file: !1, '
             "type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !2)",
             *(
-                f"!{number} = !DILocation(line: {line}, column: {column}, scope: {SUBPROGRAM})"
+                f"!{number} = !DILocation(line: {line}, column: {min(column, _LAST_COLUMN)}, scope: {SUBPROGRAM})"
                 for (line, column), number in self._numbers.items()
             ),
         ]

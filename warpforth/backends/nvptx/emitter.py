@@ -28,6 +28,7 @@ from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.backends.nvptx.strided_pointers import carry_pointers
 from warpforth.backends.nvptx.threads import Threads
 from warpforth.errors import ArgumentError
+from warpforth.garbage_collection import paused_collector
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.array_accesses import global_arrays_at
 from warpforth.ir.analysis.assumptions import THREADS_THAT_ALWAYS_FIT, Assumptions
@@ -45,6 +46,8 @@ from warpforth.target import TARGETS_WITH_TILES, Feature, Target
 
 _PTX_FOR_PIPES = 71  # which can wait for an mbarrier by parity
 _REGISTER_TILE_BYTES = 256
+_NOTHING = Operand(VOID, "")
+_ON_INTEGERS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.BOUNDED}
 
 
 class Emitted(NamedTuple):
@@ -60,6 +63,7 @@ class Emitted(NamedTuple):
     cluster: int  # the blocks along x in each, or 1
 
 
+@paused_collector()
 def emit(function: Function, file: str, target: Target, assumptions: Assumptions, *, fma: bool) -> Emitted:
     """Emits a graph that is lowered for `target`. `file` names the kernel's source."""
     architectures.require_shared_memory(target, shared_memory.of_kernel(function).size)
@@ -131,7 +135,7 @@ class _Emitter:
         self._architecture = architectures.parse(target.architecture)
         body = carry_pointers(recognise_rotations(function.body, ranges_of))
         self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
-        self._levels = optimisation_levels.choose(self._body)
+        self._levels = optimisation_levels.choose(self._body, joins_accesses=bool(assumptions.aligned))
         if tiled and not self._levels.code_generator:
             wgmma.wait_at_once(self._body)
         self._voted = uniform_branches.needing_votes(self._body) if tiled else set()
@@ -143,11 +147,8 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        maps = (
-            node.attribute_as(TensorMap)
-            for node in walk(self._body)
-            if isinstance(node, Op) and node.opcode is TENSOR_MAP
-        )
+        ops = (node for node in walk(self._body if tiled else ()) if isinstance(node, Op))
+        maps = (op.attribute_as(TensorMap) for op in ops if op.opcode is TENSOR_MAP)
         self._maps = {each: Operand(PTR, f"%map{n}") for n, each in enumerate(dict.fromkeys(maps))}
         by_value = f'byval([{MAP_BYTES} x i8]) align {MAP_ALIGNMENT} "nvvm.grid_constant"'
         declared = (f"{each.type}{_promises(param, assumptions)} {each.name}" for param, each in self._declared.items())
@@ -212,7 +213,7 @@ class _Emitter:
             code.annotation = self._locations.annotation(node.site.own)
             require_room(code.size, node.site)
             if isinstance(node, Op):
-                self._values[node] = self._chains.break_if_long(node, self._emit_op(node) or Operand(VOID, ""))
+                self._values[node] = self._chains.break_if_long(node, self._emit_op(node) or _NOTHING)
                 self._narrowing.record(node, self._values[node])
             elif isinstance(node, Loop):
                 self._declare_target(node, node.params)
@@ -275,8 +276,10 @@ class _Emitter:
 
     def _emit_op(self, op: Op) -> Operand | None:
         code, memory, threads, opcode = self._code, self._memory, self._threads, op.opcode
-        args = [self._operand(arg) for arg in op.args]
+        args = list(map(self._operand, op.args))
         match opcode:
+            case _ if opcode in _ON_INTEGERS:  # which are most, and so come first
+                return self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
             case opcodes.PARAM:
                 param = op.attribute_as(Scalar)
                 value = memory.widen(self._declared[param], param.dtype)

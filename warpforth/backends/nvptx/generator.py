@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpforth.backends.llvm import shared_memory
+from warpforth.backends.llvm.host_threads import on_compiler_thread
 from warpforth.backends.nvptx.hidden_params import HiddenParams
 from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, Assumptions
 from warpforth.ir.nodes import Function
@@ -72,6 +73,7 @@ class PtxGenerator(NamedTuple):
     assumptions: Assumptions = NO_ASSUMPTIONS
     fma: bool = True  # whether a multiplication and an addition may fuse
 
+    @on_compiler_thread  # so that its two steps share one
     def generate(self, function: Function, file: str) -> PtxCode:
         """Compiles one graph, as `emit` takes it, to a module of its own."""
         emitted = self.emit(function, file)

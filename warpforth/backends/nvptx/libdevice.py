@@ -7,6 +7,7 @@ from typing import Any
 
 import llvmlite.binding as binding
 
+from warpforth.backends.llvm import toolchain
 from warpforth.backends.nvptx import toolkit
 from warpforth.ir import opcodes
 
@@ -22,12 +23,16 @@ def _path() -> Path:
     return toolkit.require("libdevice", "compiling a maths word such as `FEXP` for a GPU")
 
 
-def link(module: Any, context: Any) -> None:
-    """Links into a module the functions of libdevice that it declares."""
+def link(module: Any, context: Any, optimised_for: Any = None) -> None:
+    """Links into a module the functions of libdevice that it declares.
+
+    They choose their paths by the machine, which only the standard pipeline tells them. So for any other, they must
+    already be `optimised_for` that machine.
+    """
     names = frozenset(name for function in module.functions if (name := function.name).startswith(PREFIX))
     if not names:
         return
-    library = binding.parse_bitcode(_functions(names), context)
+    library = binding.parse_bitcode(_functions(names, optimised_for), context)
     library.triple, library.data_layout = module.triple, module.data_layout
     module.link_in(library)
     for name in names:
@@ -35,9 +40,9 @@ def link(module: Any, context: Any) -> None:
 
 
 @functools.lru_cache(64)
-def _functions(names: frozenset[str]) -> bytes:
+def _functions(names: frozenset[str], optimised_for: Any) -> bytes:
     """Bitcode with only these functions, since LLVM would spend time on any others before it dropped them."""
-    return _only(names, _maths())
+    return _only(names, _maths(), optimised_for)
 
 
 @functools.cache
@@ -47,7 +52,7 @@ def _maths() -> bytes:
     return _only(names, _path().read_bytes())
 
 
-def _only(names: Iterable[str], bitcode: bytes) -> bytes:
+def _only(names: Iterable[str], bitcode: bytes, optimised_for: Any = None) -> bytes:
     """Strips bitcode down to these functions and what they need."""
     with binding.create_context() as context, binding.parse_bitcode(bitcode, context) as library:
         for function in library.functions:
@@ -61,4 +66,7 @@ def _only(names: Iterable[str], bitcode: bytes) -> bytes:
         passes.add_global_dead_code_eliminate_pass()
         machine = binding.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine()
         passes.run(library, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
+        if optimised_for:
+            library.triple, library.data_layout = optimised_for.triple, str(optimised_for.target_data)
+            toolchain.optimise(library, optimised_for, 1)
         return bytes(library.as_bitcode())

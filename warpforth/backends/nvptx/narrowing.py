@@ -47,16 +47,20 @@ class Narrowing:
 
     def record(self, op: Op, result: Operand) -> None:
         """Must be told of each operation that is emitted, to track the coordinates that need 64 bits."""
-        if op.opcode in _COORDINATE_OPCODES and all(
-            isinstance(arg, Const) or arg in self._coordinates for arg in op.args
-        ):
-            self._coordinates.add(op)
-            if op.args and not self.fits(op):
-                self._wide_coordinates.add(result)
+        if op.opcode not in _COORDINATE_OPCODES:
+            return
+        for arg in op.args:
+            if arg not in self._coordinates and not isinstance(arg, Const):
+                return
+        self._coordinates.add(op)
+        if op.args and not self.fits(op):
+            self._wide_coordinates.add(result)
 
     def narrow(self, operand: Operand) -> Operand:
         if operand in self._wide_coordinates:  # LLVM would mask it in 64 bits, and all that follows would stay wide
             return inline_asm.instruction(self._code, I32, "cvt.u32.u64", operand)
+        if operand.name.isdigit() and int(operand.name) in _NARROW:
+            return Operand(I32, operand.name)
         return self._before_widening.get(operand) or self._code.cast("trunc", operand, I32)
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
@@ -77,7 +81,7 @@ class Narrowing:
             return None
         if not (emit := self._arithmetic.emitter_for(op)):
             return None
-        result = emit(*(self.narrow(arg) if arg.type == I64 else arg for arg in args))
+        result = emit(*[self.narrow(arg) if arg.type == I64 else arg for arg in args])
         return self.widen(op, result) if op.type is Basic.INT else result
 
     def _is_wide_row(self, op: Op) -> bool:

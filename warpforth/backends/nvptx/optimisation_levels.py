@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
+from warpforth.ir.analysis.loops import counter_of
+from warpforth.ir.attributes import Access
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, passed_along, walk
-from warpforth.ir.types import Basic
+from warpforth.ir.types import Basic, Pointer, Space
 
 MAX_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
 _MAX_STRENGTH_REDUCTION_COST = 4_000_000
 _FOR_A_PAIR, _FOR_A_STEP = 20, 25
 _REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
+_OF_TILES = (opcodes.MMA, opcodes.INSTRUCTION)
 
 
 class Levels(NamedTuple):
@@ -20,14 +23,35 @@ class Levels(NamedTuple):
 
     optimiser: int
     code_generator: int
+    is_short: bool = False  # whether the optimiser runs its short pipeline
 
 
-def choose(body: Sequence[Node]) -> Levels:
+def choose(body: Sequence[Node], *, joins_accesses: bool = False) -> Levels:
+    """Only the standard pipeline finds the alignments by which a kernel `joins_accesses`."""
     if optimising_cost(body) > MAX_COST:
         return Levels(optimiser=0, code_generator=0)
-    return Levels(
-        optimiser=3, code_generator=3 if _strength_reduction_cost(body) <= _MAX_STRENGTH_REDUCTION_COST else 0
-    )
+    if _strength_reduction_cost(body) > _MAX_STRENGTH_REDUCTION_COST:
+        return Levels(1, 0, is_short=True) if _is_plain(body) else Levels(3, 0)
+    return Levels(1, 2, is_short=True) if _is_plain(body) and not joins_accesses else Levels(3, 3)
+
+
+def _is_plain(body: Sequence[Node]) -> bool:
+    """Whether a kernel is scalar code, in which the standard pipeline's repeated passes add little to ptxas's own.
+
+    It has no tiles, no wide accesses to memory, and no private array that waits for LLVM to unroll a loop.
+    """
+    has_private_arrays = has_short_loops = False
+    for node in walk(body):
+        if isinstance(node, Loop):
+            has_short_loops |= bool((counter := counter_of(node)) and isinstance(counter.limit, Const))
+        elif isinstance(node, Op) and node.opcode in (opcodes.LOAD, opcodes.STORE):
+            if isinstance(address := node.args[-1].type, Pointer) and address.space is Space.PRIVATE:
+                has_private_arrays = True
+            elif node.attribute_as(Access).elements > 1:
+                return False
+        elif isinstance(node, Op) and node.opcode in _OF_TILES:
+            return False
+    return not (has_private_arrays and has_short_loops)
 
 
 def _strength_reduction_cost(body: Sequence[Node]) -> int:

@@ -4,14 +4,31 @@ A kernel with roles has none but records. Its copies are wide already, and a loa
 take the sums' registers.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Block, Function, Loop, Node, Op, Value, is_op, used_atomics, walk
+from warpforth.ir.nodes import (
+    Block,
+    Branch,
+    Const,
+    Function,
+    Loop,
+    Node,
+    Op,
+    Value,
+    integer_of,
+    passed_along,
+    used_atomics,
+    walk,
+)
 from warpforth.ir.types import Array, Pointer, Scalar, Space
+
+# Each gives its last two operands' sum, or one of them.
+_ADDING = {opcodes.OFFSET, opcodes.ADD, opcodes.SUB, opcodes.OR, opcodes.SELECT, opcodes.MIN, opcodes.MAX}
 
 
 def joinable_records(params: Iterable[Scalar | Array]) -> frozenset[str]:
@@ -21,10 +38,15 @@ def joinable_records(params: Iterable[Scalar | Array]) -> frozenset[str]:
 
 
 def joinable_arrays(function: Function) -> frozenset[str]:
-    """The other arrays in which a thread may access neighbours: it makes several narrow loads, or several stores."""
-    counts = Counter[tuple[Array, object]]()
-    for op, is_repeated in () if function.roles else _accesses(function.body, is_in_loop=False):
-        if op.attribute_as(Access).width < limits.WIDEST_ACCESS:
+    """The other arrays in which a thread may access neighbours.
+
+    It makes several narrow loads, or several stores, at constant distances from a place that suits a wider one.
+    """
+    if function.roles:
+        return frozenset()
+    counts, alignments = Counter[tuple[Array, object]](), _alignments_of_runs(function.body)
+    for op, is_repeated in _accesses(function.body, is_in_loop=False):
+        if op.attribute_as(Access).width < alignments.get(op.args[-1], 1):
             for array in global_arrays_at(op.args[-1]):
                 counts[array, op.opcode] += 1 + is_repeated
     repeated = {array for (array, _), count in counts.items() if count > 1 and not array.dtype.is_record}
@@ -38,7 +60,7 @@ def read_only_arrays(function: Function) -> frozenset[str]:
     """
     ops = [node for node in walk(function.body) if isinstance(node, Op)]
     has_atomics = any(op.opcode in opcodes.ATOMICS for op in ops)
-    if function.roles or any(is_op(op, opcodes.FENCE) for op in ops) or (has_atomics and used_atomics(function.body)):
+    if function.roles or any(op.opcode is opcodes.FENCE for op in ops) or (has_atomics and used_atomics(function.body)):
         return frozenset()
     loaded = {array for op in ops if op.opcode is opcodes.LOAD for array in global_arrays_at(op.args[-1])}
     return frozenset(array.name for array in (loaded - function.written).intersection(function.params))
@@ -48,6 +70,39 @@ def global_arrays_at(address: Value) -> frozenset[Array]:
     """The arrays in global memory that an address may point into, if those are known."""
     type = address.type
     return type.arrays if isinstance(type, Pointer) and type.space is Space.GLOBAL else frozenset()
+
+
+def _alignments_of_runs(body: Sequence[Node]) -> dict[Value, int]:
+    """The power of two that may divide each integer and address, apart from added constants and loops' steps.
+
+    It errs upwards, which costs only a variant: LLVM proves the alignment of what it joins.
+    """
+    found: dict[Value, int] = {}
+
+    def of(value: Value) -> int:
+        return limits.WIDEST_ACCESS if isinstance(value, Const) else found.get(value, 1)
+
+    def of_factor(value: Value) -> int:
+        return math.gcd(integer_of(value) or 0, limits.WIDEST_ACCESS) if isinstance(value, Const) else of(value)
+
+    for node in walk(body):
+        if isinstance(node, Loop) or (isinstance(node, Branch) and isinstance(node.target, Block)):
+            found.update((bound, min(of(arg), found.get(bound, of(arg)))) for bound, arg in passed_along(node))
+        elif not isinstance(node, Op):
+            continue
+        elif node.opcode is opcodes.ADDRESS:
+            found[node] = limits.WIDEST_ACCESS
+        elif node.opcode in _ADDING:
+            found[node] = min(map(of, node.args[-2:]))
+        elif node.opcode is opcodes.BOUNDED:
+            found[node] = of(node.args[0])
+        elif node.opcode is opcodes.AND:
+            found[node] = max(map(of_factor, node.args))
+        elif node.opcode is opcodes.MUL:
+            found[node] = min(math.prod(map(of_factor, node.args)), limits.WIDEST_ACCESS)
+        elif node.opcode is opcodes.SHL:
+            found[node] = min(of(node.args[0]) << (integer_of(node.args[1]) or 0) % 64, limits.WIDEST_ACCESS)
+    return found
 
 
 def _accesses(body: Sequence[Node], *, is_in_loop: bool) -> Iterator[tuple[Op, bool]]:

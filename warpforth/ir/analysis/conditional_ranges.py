@@ -11,9 +11,9 @@ from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.analysis.ranges import ANY, Range, Ranges, clipped
+from warpforth.ir.analysis.ranges import ANY, RULES, Range, Ranges, clipped
 from warpforth.ir.attributes import Bound, Register, RegisterKind
-from warpforth.ir.nodes import Block, Branch, Loop, Node, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, is_op, walk
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.types import Basic, Scalar, ScalarKind
 from warpforth.target import LaunchLimits
@@ -123,6 +123,8 @@ class ConditionalRanges(Ranges):
                     self._known[param] = self._guesses[param] = guess
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
+        if op.attribute is None and (rule := RULES.get(op.opcode)) and operands:
+            return rule(*operands)
         if op.opcode is opcodes.PARAM and op.attribute_as(Scalar).kind is ScalarKind.STRIDE:
             return _SMALL_DISTANCE if self._assumptions.is_small else ANY
         if op.opcode is opcodes.PARAM:
@@ -145,8 +147,9 @@ class ConditionalRanges(Ranges):
 
     def _value_number(self, value: Value) -> Hashable:
         """A key that is the same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
-        number = integer_of(value)
-        return self._value_numbers.get(value, value) if number is None else (number,)
+        if isinstance(value, Const) and value.type is Basic.INT:
+            return (value.value,)
+        return self._value_numbers.get(value, value)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:

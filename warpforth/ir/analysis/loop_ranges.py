@@ -171,7 +171,7 @@ class _Induction:
         self._visits_left = visits
 
     def visit(self, node: Node) -> None:
-        if isinstance(node, Op) and node.type is Basic.INT and any(arg in self.found for arg in node.args):
+        if isinstance(node, Op) and node.type is Basic.INT and not self.found.keys().isdisjoint(node.args):
             self._visits_left -= 1
             if self._visits_left < 0:
                 raise _TooManyVisitsError

@@ -1,5 +1,6 @@
 """Range analysis: the bounds and alignment of each integer, which let a back end drop checks and narrow values."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from warpforth.dtypes import BOOL, CELL_MAX, CELL_MIN, I32, TILES, U32, U64, DTy
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, group_size, integer_of, walk
+from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, group_size, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Scalar
+from warpforth.ir.types import Basic, Scalar
 from warpforth.target import LARGEST_LAUNCH, LaunchLimits
 
 _DEEPEST_STEP = 6  # the depth of operations to which a loop's step is looked into
@@ -28,7 +29,7 @@ class Range(NamedTuple):
         return Range(min(self.low, other.low), max(self.high, other.high), min(self.zeros, other.zeros))
 
     def within(self, integers: range) -> bool:
-        return self.low in integers and self.high in integers
+        return integers.start <= self.low and self.high < integers.stop
 
 
 ANY = Range(CELL_MIN, CELL_MAX)
@@ -36,10 +37,13 @@ ANY = Range(CELL_MIN, CELL_MAX)
 
 def clipped(bounds: Range, low: int, high: int) -> Range:
     """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
+    if low <= bounds.low and bounds.high <= high:
+        return bounds
     low, high = max(bounds.low, low), min(bounds.high, high)
     return Range(low, high, bounds.zeros) if low <= high else bounds
 
 
+@functools.lru_cache(1024)
 def exactly(number: int) -> Range:
     return Range(number, number, (number & -number).bit_length() - 1 if number else 64)
 
@@ -64,13 +68,12 @@ def range_of_type(dtype: DType) -> Range:
 
 def _spanning(corners: Sequence[int], zeros: int) -> Range:
     """The range that holds all the corners. If they overflow a cell, only the alignment is known."""
-    low, high = min(corners), max(corners)
-    fits = low >= CELL_MIN and high <= CELL_MAX
-    return Range(low, high, min(zeros, 64)) if fits else Range(CELL_MIN, CELL_MAX, min(zeros, 64))
+    low, high, zeros = min(corners), max(corners), min(zeros, 64)
+    return Range(low, high, zeros) if low >= CELL_MIN and high <= CELL_MAX else Range(CELL_MIN, CELL_MAX, zeros)
 
 
 def _multiply(a: Range, b: Range) -> Range:
-    return _spanning([x * y for x in (a.low, a.high) for y in (b.low, b.high)], a.zeros + b.zeros)
+    return _spanning((a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high), a.zeros + b.zeros)
 
 
 def _high_product(a: Range, b: Range) -> Range:
@@ -136,7 +139,7 @@ def _unsigned_min(a: Range, b: Range) -> Range:
     return Range(max(min(a.low, b.low), 0), min(highs), min(a.zeros, b.zeros)) if highs else a.join(b)
 
 
-_RULES: dict[Opcode, Callable[..., Range]] = {
+RULES: dict[Opcode, Callable[..., Range]] = {
     opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
     opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
     opcodes.MUL: _multiply,
@@ -200,10 +203,13 @@ class Ranges:
         self._analyse(body)
 
     def of(self, value: Value) -> Range:
+        if known := self._known.get(value):
+            return known
+        if isinstance(value, Const):
+            return exactly(int(value.value)) if value.type is Basic.INT else ANY
         if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
             return self.of_register(value.attribute_as(Register))
-        number = integer_of(value)
-        return self._known.get(value, ANY) if number is None else exactly(number)
+        return ANY
 
     def of_operands(self, op: Op) -> Sequence[Range]:
         """The ranges of an operation's operands, where it runs."""
@@ -244,8 +250,8 @@ class Ranges:
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
         """The range of an operation, given those of its operands."""
-        if op.opcode in _RULES:
-            return _RULES[op.opcode](*operands)
+        if op.opcode in RULES:
+            return RULES[op.opcode](*operands)
         if op.opcode is opcodes.REGISTER:
             return self.of_register(op.attribute_as(Register))
         if op.opcode is opcodes.PARAM:
