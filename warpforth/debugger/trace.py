@@ -13,11 +13,14 @@ from warpforth.debugger import arrays, watching
 from warpforth.debugger.elements import Element
 from warpforth.debugger.recording import Recording, Window
 from warpforth.debugger.replays import Replay, TracedLaunch, Words, unrepeatable
-from warpforth.debugger.steps import Access, Ending, Outcome, Point, Step
-from warpforth.debugger.values import CellNoter, StepReader
+from warpforth.debugger.steps import Access, Ending, Outcome, Point, Step, Value
+from warpforth.debugger.values import CellNoter, Held, StepReader, by_name
 from warpforth.errors import ArgumentError
 from warpforth.harness.elements import Data
+from warpforth.lowering.probes import Cell
 from warpforth.text import count
+
+_FEW_STEPS = 64  # which take less time to read one by one than NumPy takes to search a window
 
 
 class _Found(NamedTuple):
@@ -142,6 +145,28 @@ class Trace:
             is_left[positions[is_like]] = False
             groups.append(LikeSteps(positions[is_like], step, {key: bits[is_like] for key, bits in columns.items()}))
         return groups
+
+    def stacks(self, numbers: Words, point: Point) -> list[tuple[Value, ...]]:
+        """The stack at each of some steps, which are all at `point` and otherwise as for `like_steps`."""
+        return self._rows(numbers, self._reader.stack_cells(point))
+
+    def locals(self, numbers: Words, point: Point) -> list[dict[str, Value]]:
+        """The locals of the word that is at `point` in each of some such steps, as the innermost or as a caller."""
+        return list(map(by_name, self._rows(numbers, self._reader.local_cells(point))))
+
+    def _rows(self, numbers: Words, cells: Sequence[Cell]) -> list[tuple[Value, ...]]:
+        found = self._locate(numbers.item(0))
+        assert found
+        window, lane = found.window, self._lane
+        entries = window.steps_of(lane)[0][numbers - self._starts[found.number]]
+
+        def read(slot: int) -> list[Held]:
+            if len(entries) < _FEW_STEPS:
+                return [window.cell(entry, lane, slot) for entry in entries.tolist()]
+            kinds, bits = window.cells(entries, lane, slot)
+            return list(zip(kinds.tolist(), bits.tolist(), strict=True))
+
+        return self._reader.rows(cells, len(numbers), read)
 
     def find(self, points: Collection[int], start: int, *, backward: bool = False) -> int | None:
         """The nearest step at or after `start`, or at or before it, whose point has one of these numbers."""

@@ -15,8 +15,9 @@ from warpforth.lowering.probes import Cell
 from warpforth.runtime.devices.cpu.launch import Launch
 from warpforth.runtime.findings import element_name, field_at
 
-# It takes a slot, and gives the number of its value's kind, or 0 if it has no value, and the bits.
-SlotReader = Callable[[int], tuple[int, int]]
+Held = tuple[int, int]  # by a slot: the number of its value's kind, or 0 if it has no value, and the bits
+SlotReader = Callable[[int], Held]
+ColumnReader = Callable[[int], Sequence[Held]]  # gives what a slot holds at each of several steps
 
 
 def points_of(traced: TracedLaunch) -> list[Point]:
@@ -37,28 +38,52 @@ class StepReader:
         self._precision = traced.inputs.analysis.header.precision
 
     def step(self, thread: int, number: int, point: Point, read: SlotReader) -> Step:
-        stack, returns, calls = list[Value](), list[Value](), list[Call]()
+        stack, returns, calls = self._values(self.stack_cells(point), read), list[Value](), list[Call]()
         at: Point | None = point
-        passed = 0  # to the callee, which has them on its own stack
         while at:
             word = self._probes.words[at.number]
-            stack[:0] = self._values(word.stack[: len(word.stack) - passed], read)
             returns[:0] = self._values(word.returns, read)
-            calls.append(Call(at, _by_name(self._values(word.locals, read)), self._values(word.indices, read)))
+            calls.append(Call(at, by_name(self._values(word.locals, read)), self._values(word.indices, read)))
+            at = at.caller
+        variables = by_name(self._values(self._probes.variables, read))
+        return Step(thread, number, stack, tuple(returns), tuple(calls), variables)
+
+    def stack_cells(self, point: Point) -> list[Cell]:
+        """Those of the whole stack at a point, the deepest first."""
+        cells, passed = list[Cell](), 0  # to the callee, which has them on its own stack
+        at: Point | None = point
+        while at:
+            word = self._probes.words[at.number]
+            cells[:0] = word.stack[: len(word.stack) - passed]
             at, passed = at.caller, word.passed
-        variables = _by_name(self._values(self._probes.variables, read))
-        return Step(thread, number, tuple(stack), tuple(returns), tuple(calls), variables)
+        return cells
+
+    def local_cells(self, point: Point) -> Sequence[Cell]:
+        return self._probes.words[point.number].locals
+
+    def rows(self, cells: Sequence[Cell], steps: int, read: ColumnReader) -> list[tuple[Value, ...]]:
+        """The values of some cells at each of several steps. A value that repeats is made only once."""
+        columns: list[Iterable[Value | None]] = []
+        for cell in cells:
+            held = [(0, 0)] * steps if cell.slot is None else read(cell.slot)
+            values = {each: self._shown(cell, each) for each in set(held)}
+            columns.append(map(values.__getitem__, held))
+        return [tuple(filter(None, row)) for row in zip(*columns, strict=True)] if cells else [()] * steps
 
     def _values(self, cells: Sequence[Cell], read: SlotReader) -> tuple[Value, ...]:
         if not cells:  # as most are
             return ()
         values = []
         for cell in cells:
-            if (value := self._value(cell, read)) and not (cell.is_absent_if_zero and _is_zero(value)):
+            if value := self._shown(cell, (0, 0) if cell.slot is None else read(cell.slot)):
                 values.append(value)
         return tuple(values)
 
-    def _value(self, cell: Cell, read: SlotReader) -> Value | None:
+    def _shown(self, cell: Cell, held: Held) -> Value | None:
+        value = self._value(cell, held)
+        return None if cell.is_absent_if_zero and value and _is_zero(value) else value
+
+    def _value(self, cell: Cell, held: Held) -> Value | None:
         if isinstance(cell.known, Array):
             return self.address(cell.known, 0, 0, cell.name)
         if cell.slot is None:
@@ -66,7 +91,7 @@ class StepReader:
             if isinstance(cell.known, float):
                 return float_value(cell.known, self._precision, cell.name)
             return integer_value(cell.known, cell.name, is_flag=cell.is_flag)
-        number, bits = read(cell.slot)
+        number, bits = held
         if not number:
             return None
         kind = self._kinds[number - 1]
@@ -120,8 +145,8 @@ class CellNoter(StepReader):
         super().__init__(traced, launch)
         self.noted: list[tuple[Cell, Value | None]] = []
 
-    def _value(self, cell: Cell, read: SlotReader) -> Value | None:
-        self.noted.append((cell, value := super()._value(cell, read)))
+    def _value(self, cell: Cell, held: Held) -> Value | None:
+        self.noted.append((cell, value := super()._value(cell, held)))
         return value
 
 
@@ -141,5 +166,5 @@ def _is_zero(value: Value) -> bool:
     return value.kind is not Kind.ADDRESS and value.number == 0
 
 
-def _by_name(values: Iterable[Value]) -> dict[str, Value]:
+def by_name(values: Iterable[Value]) -> dict[str, Value]:
     return {value.name: value for value in values if value.name}

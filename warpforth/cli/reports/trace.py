@@ -3,6 +3,7 @@
 import functools
 import json
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -43,13 +44,16 @@ class LineFormat:
         self._code_width = max((width for width in widths if width <= _WIDEST_CODE), default=0)
         self._place_width = max(map(len, self._places.values()), default=0)
         self._source_of = functools.cache(self._source_text)
+        self._stack_format = f"  {console.paint('%s', 'good')}"
+        self._locals_format = f"  {console.paint('{ %s }', 'hint')}"
 
     def text(self, finished: FinishedLine) -> str:
-        shown = self._source_of(finished.line, finished.depth)
-        stack = " ".join(["(", *map(_value_text, finished.stack), ")"])
-        named = [f"{printable(name)}={_value_text(value)}" for name, value in finished.locals.items()]
-        listed = f"  {console.paint(' '.join(['{', *named, '}']), 'hint')}" if named else ""
-        return f"{shown}  {console.paint(stack, 'good')}{listed}\n"
+        line, depth, stack, named = finished
+        shown = self._stack_format % printable(" ".join(["(", *map(_value_text, stack), ")"]))
+        if named:
+            pairs = [f"{name}={_value_text(value)}" for name, value in named.items()]
+            shown += self._locals_format % printable(" ".join(pairs))
+        return f"{self._source_of(line, depth)}{shown}\n"
 
     def _source_text(self, line: Line, depth: int) -> str:
         code = _indented(self._code[line], depth)
@@ -62,7 +66,7 @@ class LineFormat:
 
 def _value_text(value: Value) -> str:
     """A description, such as `a sum of f32[64,64]`, is bracketed to show that it is one value."""
-    return printable(f"<{value.text}>" if " " in value.text else value.text)
+    return f"<{text}>" if " " in (text := value.text) else text
 
 
 def _indented(code: str, depth: int) -> str:
@@ -133,21 +137,20 @@ def print_texts(texts: Iterable[str]) -> bool:
 @contextmanager
 def _batched_output() -> Iterator[Callable[[str], None]]:
     """Gives a function that prints many texts with each system call. A thread prints those that have waited a while."""
-    waiting, lock, has_ended = list[str](), threading.RLock(), threading.Event()
+    waiting, lock, has_ended = deque[str](), threading.RLock(), threading.Event()
+    failures: list[object] = []
 
     def flush() -> None:
         with lock:
-            text, waiting[:] = "".join(waiting), []
-            if text:
-                click.echo(text, nl=False)
+            if texts := [waiting.popleft() for _ in range(len(waiting))]:
+                click.echo("".join(texts), nl=False)
 
     def write(text: str) -> None:
-        with lock:
-            waiting.append(text)
-            if len(waiting) >= _TEXTS_AT_ONCE:
-                flush()
-        if flushing.done():
-            flushing.result()  # raises its error, such as that of a closed pipe
+        waiting.append(text)
+        if len(waiting) >= _TEXTS_AT_ONCE:
+            flush()
+        if failures:  # as on a closed pipe
+            flushing.result()
 
     def flush_at_intervals() -> None:
         while not has_ended.wait(_LONGEST_DELAY):
@@ -155,6 +158,7 @@ def _batched_output() -> Iterator[Callable[[str], None]]:
 
     with ThreadPoolExecutor(1, "output") as thread:
         flushing = thread.submit(flush_at_intervals)
+        flushing.add_done_callback(failures.append)  # only an error ends it early
         try:
             yield write
         finally:
