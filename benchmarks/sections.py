@@ -33,6 +33,7 @@ SECTIONS = {
     "second_process": Section(),
     "leaks": Section(),
     "server": Section(),
+    "toolchain": Section(has_one_thread=True),
     "tables": Section(),
     "ops": Section(),
     "llm_gpu": Section(),

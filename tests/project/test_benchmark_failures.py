@@ -30,6 +30,7 @@ CASES = [
     ("second_process", "no cache", "stages loaded when cached: 3"),
     ("leaks", "leaking launches", "objects"),
     ("server", "slow checking", "median edit"),
+    ("toolchain", "quadratic checking", r"`check`, 100 words, growth: \d\d"),
     ("tables", "misread tables", "is misread"),
     ("ops --op pointwise", "slow launches", "of PyTorch's speed: [01]%"),
     ("ops --op pointwise", "lost launches", "the result differs"),
