@@ -2,10 +2,13 @@
 
 import itertools
 import math
+import mmap
+import sys
 
 import numpy as np
 import pytest
 
+from tests.backends.cpu.test_processors import between_guard_pages
 from tests.ops.conftest import BF16, assert_close, exact, poisoned, random
 from tests.ops.gemm.test_layouts_and_types import by_columns, in_some_layout
 from tests.ops.support import H100, plan_of, planning_for
@@ -17,6 +20,7 @@ SHAPES = [
     *[(1, 1, 1, 0), (1, 1, 1, 1), (1, 1, 1, 33), (1, 1, 1, 20_001), (1, 2, 3, 17_000), (1, 3, 130, 67)],
     *[(1, 1, 1100, 40), (1, 7, 1050, 3), (1, 1300, 1, 2), (1, 900, 1, 45), (1, 1001, 3, 5), (1, 260, 2, 300)],
     *[(1, 61, 70, 1), (1, 13, 33, 1200), (700, 2, 3, 2), (5, 1, 9, 70), (3, 19, 17, 35), (1, 200, 75, 270)],
+    *[(1, 1, 333, 28), (2, 4, 45, 19), (1, 6, 3, 7)],
 ]
 
 
@@ -64,6 +68,16 @@ def test_each_feature_gets_its_own_bias(device):
     for _, rows, features, width in SHAPES:
         x, weight, bias = random(rows, width), random(features, width, seed=1), random(2 * features, seed=2)[::2]
         assert_close(ops.linear(x, weight, bias, device=device), exact(x) @ exact(weight).T + exact(bias))
+
+
+@pytest.mark.sweep
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("rows", [1, 4])
+def test_idle_lanes_read_nothing_past_the_end_of_an_array(rows):
+    memory = between_guard_pages(random(mmap.PAGESIZE))[-31 * 33 :]
+    for b in memory.reshape(-1, 3), memory.reshape(-1, 11).T, memory.reshape(-1, 3)[::-1]:
+        a = random(rows, len(b))
+        assert_close(ops.matmul(a, b, device="cpu"), exact(a) @ exact(b))
 
 
 def test_terms_that_a_warp_reads_twice_count_once():

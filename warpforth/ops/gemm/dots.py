@@ -1,6 +1,7 @@
 """Computes a product as dot products, where one operand has few rows and the terms of the other are adjacent."""
 
 from warpforth.limits import WARP
+from warpforth.ops.common.compensated_sums import LONGEST_UNCOMPENSATED_ROW
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_lanes
 from warpforth.ops.gemm.finishing import Finishing
 from warpforth.ops.gemm.matrices import Matrices
@@ -12,13 +13,14 @@ from warpforth.target import Target
 _ROWS, _WARPS = 4, 4
 _MANY_ROWS = 16
 _LONGEST_SEGMENT, _SHORTEST_SEGMENT = 8192, 1024
+_ACCURATE_SEGMENT = 2048  # for sums that are long enough to need compensation
 _WARPS_OF_A_MULTIPROCESSOR = 32  # that keep enough loads on their way
 _BYTES_FOR_A_VECTOR_WARP = 2**17  # of the long operand, which the next rows of the other then find in the cache
 
 
 def choose_segment(target: Target, problem: Problem) -> int:
     """Splits keep digits, and on a GPU give more warps."""
-    segment = _LONGEST_SEGMENT
+    segment = _LONGEST_SEGMENT if problem.terms <= LONGEST_UNCOMPENSATED_ROW else _ACCURATE_SEGMENT
     if not has_vector_warps(target):
         warps = ceil_div(problem.matrices * problem.rows * problem.columns, _ROWS)
         splits = max(target.multiprocessors * _WARPS_OF_A_MULTIPROCESSOR // warps, 1)

@@ -32,6 +32,7 @@
 \! param B-STEP2 i64
 \! param B-DOWN i64
 \! param B-ALONG i64
+\! param B-READABLE i64 -- the length of B if it has no gaps and no negative stride, and otherwise 0
 \! param C-FIRST i64 -- these are for PARTS if the sums are split
 \! param C-STEP0 i64
 \! param C-STEP1 i64
@@ -55,7 +56,7 @@
 \! shared BIASES SUM[MOST-STRIPS,LANES]
 \! private SUMS SUM[ROWS]
 \! assert HEIGHT STRIPS MIN DEPTH MIN MATRICES MIN 0> -- a block has some work
-\! assert STRIPS MOST-STRIPS <=  STRIPS DEPTH * PANEL-ROOM <=  AND -- a slice fits the panel
+\! assert STRIPS MOST-STRIPS <=  STRIPS DEPTH * LANES + PANEL-ROOM <=  AND -- a slice fits the panel
 \! assert SEGMENT TERMS SEGMENT SELECT DEPTH <=  HEIGHT ROWS CEIL/ ROWS * STRIPS * HELD-ROOM <=  OR -- the sums fit
 \! grid M HEIGHT CEIL/  N STRIPS LANES * CEIL/ *  B0 * B1 *  B2 MATRICES CEIL/ *  SPLITS *
 \! block LANES fixed
@@ -87,41 +88,97 @@
 \ It packs a slice of B, and then multiplies that by a few rows of A at a time, which it reads where they lie.
 \ Locals named `in-a`, `in-b` and `in-c` are indices into those arrays.
 
+2 CONSTANT MOST-GATHERED  \ the terms or the columns of a slice that are cheaper to gather than to transpose
+
 : panel-at { n -- addr }  n PANEL-ROOM 1- AND  TID-X PANEL[] ;
 : held-at { n -- addr }  n HELD-ROOM 1- AND  TID-X HELD[] ;
 : strips-in ( width -- n )  LANES 1- +  LANES U/ ;
 : is-inside { width strip -- flag }  TID-X  width strip LANES * -  0 MAX LANES MIN  < ;
 
-: pack-strip { in-b step width strip count -- }
-  width strip is-inside { has-column }
-  count 0 +DO
-    has-column IF  strip LANES * TID-X + step *  I B-DOWN * in-b +  + B[]@  ELSE  0.0  THEN
-    strip count * I + panel-at []!
+\ A load with idle lanes is slow, so they read on past the row's end if B has elements there. No result uses those.
+: may-read-on ( last-start -- flag )  LANES + B-READABLE <= ;
+: is-unmasked { in-b width strip count -- flag }
+  strip 1+ LANES * width <=  count 1- B-DOWN * in-b +  strip LANES * + may-read-on  OR ;
+
+\ Fills vectors of PANEL from `first` on. Each comes from `down` further on in B, but those past the `last` repeat that.
+: copy { in-b down last first count is-read -- }
+  count 0 +DO  is-read IF  I last MIN down * in-b + B[]@  ELSE  0.0  THEN  first I + panel-at []!  LOOP ;
+
+: pack-strip { in-b step strip count is-read -- }
+  strip LANES * TID-X + step * in-b +  B-DOWN count  strip count *  count is-read copy ;
+
+\ Exchanges one bit of a vector's number with that bit of the lane's. Doing so for every bit transposes a square.
+: exchange { upper lower bit -- upper' lower' }
+  TID-X bit AND { is-right }
+  lower bit SHFL-XOR upper is-right SELECT  lower upper bit SHFL-XOR is-right SELECT ;
+
+\ Exchanges the bit above `bit`, and that too if `is-both`, in the square that starts at `first` in PANEL.
+: exchange-bits { first bit is-both -- }
+  LANES 4 / 0 DO
+    I bit 1- AND  I bit NEGATE AND 4 * +  first + { n }
+    n panel-at  n bit + panel-at  n bit 2* + panel-at  n bit 3 * + panel-at { p q r s }
+    p []@ r []@ bit 2* exchange  q []@ s []@ bit 2* exchange { w y x z }
+    w x y z  is-both IF  2DROP bit exchange  y z bit exchange  THEN
+    s []!  r []!  q []!  p []!
   LOOP ;
 
-\ Where it can, it reads B a row at a time, and with no mask.
-: pack { in-b width count -- }
-  B-ALONG 1 = IF
-    width LANES U/ { whole }
-    whole IF
-      count 0 +DO
-        whole 0 DO  J B-DOWN * in-b +  I LANES * + TID-X + B[]@  I count * J + panel-at []!  LOOP
-      LOOP
+\ For a B whose terms are adjacent. Its last square spills into the next strip's place, which is filled later.
+: pack-transposing { in-b width strip count -- }
+  width strip LANES * - 1- { last }
+  count 0 +DO
+    strip count * I +  strip LANES * B-ALONG * in-b + I + { first corner }
+    corner TID-X +  B-ALONG last first LANES
+    I LANES + count <=  last LANES 1- MIN B-ALONG * corner + may-read-on  OR IF
+      TRUE copy
+    ELSE
+      count I - 0 is-inside copy
     THEN
-    whole width strips-in < IF  in-b 1 width whole count pack-strip  THEN
-  ELSE
-    width strips-in 0 DO  in-b B-ALONG width I count pack-strip  LOOP
+    first 1 TRUE exchange-bits
+    LANES 16 >= IF  first 4 TRUE exchange-bits  THEN
+    LANES 8 =  LANES 32 =  OR IF  first LANES 4 / FALSE exchange-bits  THEN
+  LANES +LOOP ;
+
+\ It reads B a row at a time, and with no mask as far as the strips are whole.
+: pack-rows { in-b width count -- }
+  width LANES U/ { whole }
+  whole IF
+    count 0 +DO
+      whole 0 DO  J B-DOWN * in-b +  I LANES * + TID-X + B[]@  I count * J + panel-at []!  LOOP
+    LOOP
+  THEN
+  whole width strips-in < IF
+    in-b 1 whole count
+    in-b width whole count is-unmasked IF  TRUE pack-strip  ELSE  width whole is-inside pack-strip  THEN
   THEN ;
+
+: pack { in-b width count -- }
+  B-ALONG 1 = IF  in-b width count pack-rows EXIT  THEN
+  B-DOWN 1 =  count width MIN MOST-GATHERED >  AND { transposes }
+  width strips-in 0 DO
+    transposes IF  in-b width I count pack-transposing  ELSE  in-b B-ALONG I count  width I is-inside pack-strip  THEN
+  LOOP ;
 
 : pack-bias { left width -- }
   width strips-in 0 DO  I LANES * left + TID-X + N 1- MIN 0 BIAS[]@  I TID-X BIASES[]!  LOOP ;
 
 \ Past the `last` row that row is read again, which spares the inner loop a branch.
-: multiply { in-a last strip count at-once -- }
+: multiply { in-a last strip count -- }
   count 0 +DO
     strip count * I + panel-at []@ { factor }
-    at-once 0 UNROLL DO  I last MIN A-DOWN *  J A-ALONG * in-a +  + A[]@  factor I SUMS[]@ FMA  I SUMS[]!  LOOP
+    ROWS 0 UNROLL DO  I last MIN A-DOWN *  J A-ALONG * in-a +  + A[]@  factor I SUMS[]@ FMA  I SUMS[]!  LOOP
   LOOP ;
+
+\ One row gains nothing from a panel, so it reads B where that lies.
+: dot { in-a in-b count -- sum }
+  0 SUMS[]@  count 0 +DO  I A-ALONG * in-a + A[]@  I B-DOWN * in-b + TID-X + B[]@  ROT FMA  LOOP ;
+
+: multiply-row { in-a in-b width strip count -- }
+  strip LANES * in-b + { first }
+  in-b width strip count is-unmasked IF
+    in-a first count dot  0 SUMS[]!
+  ELSE
+    width strip is-inside IF  in-a first count dot  0 SUMS[]!  THEN
+  THEN ;
 
 : finished { sum strip -- sum' }
   sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  strip MOST-STRIPS 1- AND TID-X BIASES[]@ F+  THEN  EPILOGUE ;
@@ -136,7 +193,7 @@
   LOOP ;
 
 \ Adds a slice's products to `at-once` rows of the tile, whose sums start at `in-held` in HELD.
-: add-slice { in-a in-c in-held last width count is-first is-last at-once -- }
+: add-slice { in-a in-b in-c in-held last width count is-first is-last at-once -- }
   width strips-in 0 DO
     I ROWS * in-held + { own }
     is-first IF
@@ -144,7 +201,7 @@
     ELSE
       at-once 0 UNROLL DO  own I + held-at []@  I SUMS[]!  LOOP
     THEN
-    in-a last I count at-once multiply
+    at-once 1 = IF  in-a in-b width I count multiply-row  ELSE  in-a last I count multiply  THEN
     is-last IF
       width I is-inside IF  in-c last I at-once store  THEN
     ELSE
@@ -155,12 +212,16 @@
 : multiply-tile { in-a in-b in-c height width terms -- }
   terms 1 MAX 0 +DO
     terms I - DEPTH MIN  I 0=  I DEPTH + terms >= { count is-first is-last }
-    I B-DOWN * in-b +  width count pack
-    height 0 +DO
-      height 1- I - { last }
-      I A-DOWN * J A-ALONG * + in-a +  I C-DOWN * in-c +  I STRIPS *  last width count is-first is-last
-      last IF  ROWS add-slice  ELSE  1 add-slice  THEN
-    ROWS +LOOP
+    I A-ALONG * in-a +  I B-DOWN * in-b + { slice-in-a slice-in-b }
+    height 1 =  B-ALONG 1 =  AND IF
+      slice-in-a slice-in-b in-c  0 0 width count is-first is-last  1 add-slice
+    ELSE
+      slice-in-b width count pack
+      height 0 +DO
+        I A-DOWN * slice-in-a +  slice-in-b  I C-DOWN * in-c +
+        I STRIPS *  height 1- I -  width count is-first is-last  ROWS add-slice
+      ROWS +LOOP
+    THEN
   DEPTH +LOOP ;
 
 M HEIGHT CEIL/ { down }

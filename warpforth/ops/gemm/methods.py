@@ -18,7 +18,6 @@ class Method(Enum):
 
 
 _THIN = 16  # a side that leaves most of any tile empty
-_MOST_GATHERED = 24  # the side of a transposed operand that `matmul-strips` packs, an element at a time
 
 
 def choose(target: Target, problem: Problem) -> Method:
@@ -41,12 +40,11 @@ def choose(target: Target, problem: Problem) -> Method:
 def _for_vector_warps(problem: Problem) -> Method:
     rows, columns, terms = problem.rows, problem.columns, problem.terms
     few = min(rows, columns)
-    if problem.is_left_along and problem.is_right_along and few <= FEW_ROWS and terms >= max(WARP, 16 * few):
+    fewest_terms = max(WARP, _THIN * few)  # that repay a sum across the lanes
+    if problem.is_left_along and problem.is_right_along and few <= FEW_ROWS and terms >= fewest_terms:
         return Method.DOTS
     if problem.factor == dtypes.F64:
         return Method.STRIPS
-    if problem.is_right_transposed and min(terms, columns) > _MOST_GATHERED:  # tiles transpose in registers
-        return Method.TILES
     # Strips widen each element of A whenever they use it.
     side = _THIN if problem.factor == dtypes.F32 else _THIN // 2
     return Method.STRIPS if few <= side or terms <= 2 * side or rows * columns <= (3 * side) ** 2 else Method.TILES

@@ -7,13 +7,16 @@ from warpforth.ops.gemm.split_k import SplitK, sum_type
 from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
 from warpforth.target import Target
 
-_ROWS = 6  # with strips of two registers, their sums take 12
+_ROWS, _ROWS_IF_SHORT_OF_REGISTERS = 6, 5  # each has sums in one or two
+_WIDEST_VECTOR = 64  # bytes. There are 32 such registers, and 16 of any other
 _PANEL_BYTES, _HELD_BYTES, _MOST_COLUMNS = 2**17, 2**16, 1024
 _NEAREST_CACHE_BYTES = 2**14  # for a panel that few rows read
 _DEPTH = 128
 _MOST_GATHERED_TERMS = 2  # of each row, which take less time than a store for that row alone
 _STREAMS = 16  # the rows of B that are read side by side, where reading it is most of the work
 _TERMS_WORTH_A_SCATTER = 16  # for each element of a row of the result
+_FEW_ROWS = 2
+_MANY_ROWS = 16  # which fill a strip
 _ELEMENTS_FOR_A_BLOCK = 2**15
 _AXES = "FIRST", "STEP0", "STEP1", "STEP2", "DOWN", "ALONG"
 
@@ -26,20 +29,25 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
     (rows, terms), columns = a.shape[-2:], c.shape[-1]
     size = sum_type(a.dtype).size
     lanes = vector_lanes(target, size)
-    lanes *= 1 if columns <= lanes else 2
+    is_mostly_transposing = is_transposed(b) and rows <= _FEW_ROWS  # which takes less in narrow squares
+    lanes *= 1 if columns <= lanes or is_mostly_transposing else 2
     vector_bytes, terms = lanes * size, max(split.segment or terms, 1)
 
+    at_once = _ROWS if target.vector_bytes == _WIDEST_VECTOR else _ROWS_IF_SHORT_OF_REGISTERS
     strips = min(ceil_div(columns, lanes), _MOST_COLUMNS // lanes)
-    if rows <= 2 * _ROWS:
+    if rows == 1 and b.has_unit_stride:  # nothing is packed
+        room = _PANEL_BYTES // vector_bytes - lanes
+        depth = min(terms, max(_STREAMS // 2, _DEPTH // strips))
+    elif rows <= 2 * at_once:
         room = _NEAREST_CACHE_BYTES // vector_bytes
         depth = min(terms, _DEPTH if is_transposed(b) else max(_STREAMS, room // strips))
     else:
-        room, depth = _PANEL_BYTES // vector_bytes, ceil_div(terms, ceil_div(terms, _DEPTH))
+        room, depth = _PANEL_BYTES // vector_bytes - lanes, ceil_div(terms, ceil_div(terms, _DEPTH))
     strips = max(min(strips, room // depth), 1)
     if depth < terms:
-        height = _HELD_BYTES // vector_bytes // strips // _ROWS * _ROWS
+        height = _HELD_BYTES // vector_bytes // strips // at_once * at_once
     else:
-        height = max(_ELEMENTS_FOR_A_BLOCK // (min(strips * lanes, columns) + terms) // _ROWS, 16) * _ROWS
+        height = max(_ELEMENTS_FOR_A_BLOCK // (min(strips * lanes, columns) + terms) // at_once, 16) * at_once
     elements = rows * columns + (rows + columns) * terms
 
     defines: Defines = {
@@ -47,7 +55,7 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         "RESULT": str(split.result.dtype),
         "C-HAS-GAPS": not c.has_unit_stride,
         "LANES": lanes,
-        "ROWS": _ROWS,
+        "ROWS": at_once,
         "MOST-STRIPS": _MOST_COLUMNS // lanes,
         "PANEL-ROOM": _PANEL_BYTES // vector_bytes,
         "HELD-ROOM": _HELD_BYTES // vector_bytes,
@@ -62,6 +70,7 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         "HEIGHT": min(height, rows),
         "STRIPS": strips,
         "DEPTH": depth,
+        "B-READABLE": _readable(b),
         "MATRICES": max(_ELEMENTS_FOR_A_BLOCK // elements, 1),
     }
     if split.segment:
@@ -75,9 +84,20 @@ def _is_better_transposed(matrices: Matrices, finishing: Finishing) -> bool:
     (rows, terms), columns = matrices.a.shape[-2:], matrices.c.shape[-1]
     is_left_by_columns = is_transposed(matrices.a)
     if columns == 1:
-        return rows > 1 and (is_left_by_columns or terms <= _MOST_GATHERED_TERMS)
+        return rows > 1 and (is_left_by_columns or terms <= _MOST_GATHERED_TERMS or rows >= _MANY_ROWS)
     is_tall = min(rows, terms) >= _TERMS_WORTH_A_SCATTER * columns
     return finishing.bias is None and (is_transposed(matrices.c) or (is_left_by_columns and is_tall))
+
+
+def _readable(array: ArrayRef) -> int:
+    """The length of its memory if all of that holds its own elements, in rising order. Otherwise 0."""
+    length = 1
+    for step, extent in sorted(zip(array.steps, array.shape, strict=True)):
+        if step and extent > 1:
+            if step != length:
+                return 0
+            length *= extent
+    return length if array.length else 0
 
 
 def _as_memory(name: str, array: ArrayRef) -> dict[str, Argument]:
