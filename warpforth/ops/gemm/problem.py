@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     is_result_transposed: bool = False
     is_left_along: bool = True  # whether the terms of a sum are adjacent in it
     is_right_along: bool = False
+    is_irregular: bool = False  # whether the caller knows that it is no model's, however round its sides
 
     def is_worth_tuning(self, target: Target) -> bool:
         """Whether a GPU should compile the kernel that best suits this shape: one that is large, or is a model's."""
@@ -33,7 +34,7 @@ class Problem(NamedTuple):
         large = _LARGE // 2 if self.uses_tensor_cores(target) and min(sides) >= _LONG_SIDE else _LARGE
         is_round = all(side % (_ROUND // 2) == 0 and side >= _ROUND for side in sides)
         is_a_layer = sum(side % _ROUND == 0 and side >= _LAYER for side in sides) >= 2
-        return is_round or is_a_layer or self.matrices * math.prod(sides) > large
+        return ((is_round or is_a_layer) and not self.is_irregular) or self.matrices * math.prod(sides) > large
 
     def as_one_row(self) -> "Problem":
         """The problem without all that depends on the left operand and the result."""

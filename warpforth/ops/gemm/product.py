@@ -30,19 +30,20 @@ def add_product(
     *,
     tf32: bool = False,
     keeps_row_bits: bool = False,
+    is_irregular: bool = False,
     allocate: Allocate | None = None,
 ) -> None:
     """Computes `c = a @ b`. They may have any strides, and the operands' leading axes broadcast to those of `c`.
 
     With `keeps_row_bits`, each of up to `FEW_ROWS` rows gives the same bits as it does alone. `allocate` takes the
-    place of `plan.scratch`, for the parts of split sums.
+    place of `plan.scratch`, for the parts of split sums. With `is_irregular`, only its size earns it a tuned kernel.
     """
     if not c.length:
         return
     is_like_one_row = keeps_row_bits and c.length <= FEW_ROWS * c.shape[-1]
     a, b = _fit_to_fetch(plan, target, a, c.shape[-1]), _fit_to_fetch(plan, target, b, c.shape[-2])
     for matrices in batches(a, b, c):
-        problem = matrices.problem(tf32=tf32)
+        problem = matrices.problem(tf32=tf32)._replace(is_irregular=is_irregular)
         if is_like_one_row:
             problem = problem.as_one_row()
         method = methods.choose(target, problem)
