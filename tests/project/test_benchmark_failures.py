@@ -17,6 +17,8 @@ CASES = [
     ("shapes --op softmax", "slow launches", r"all, geometric mean: \d{3}"),
     ("shapes --op softmax", "lost launches", "the result differs"),
     ("llm", "slow launches", "prefill"),
+    ("stencils", "slow replays", "geometric mean, speed-up: 0.00x"),
+    ("stencils", "lost launches", "differs from Numba"),
     ("cpu saxpy", "slow launches", r"saxpy, speed-up: 0.0\dx"),
     ("cpu saxpy", "lost launches", "WarpForth's saxpy"),
     ("gpu stencil", "no assumptions", "stencil, .*instructions"),

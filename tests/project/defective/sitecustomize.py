@@ -32,6 +32,7 @@ def _new_each_time(real, *args):
 _DEFECTS = {
     "lost launches": (_LAUNCH, lambda *_: 0.0),
     "slow launches": (_LAUNCH, _slow(lambda *_: 0.02)),
+    "slow replays": ("warpforth.runtime.devices.cpu.batches:CpuBatch.run", _slow(lambda *_: 0.02)),
     "leaking launches": (_LAUNCH, _leak),
     "slow optimising": ("warpforth.backends.llvm.toolchain:optimise", _slow(lambda *_: 0.5)),
     "slow checking": ("warpforth.frontend.program.checker:_FileChecker.__init__", _slow(lambda *_: 0.03)),

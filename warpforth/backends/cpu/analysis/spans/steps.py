@@ -22,6 +22,8 @@ from warpforth.limits import WARP, Dim3
 
 _MOST_NODES = 600  # which bounds the time that spans add to compiling
 _FEWEST_ELEMENTS = 2048  # of an array that is worth that time
+# With more operations on vectors, a warp's own cost is small beside them, and its many lanes hide their latency.
+_MOST_WORK, _MOST_WORK_FOR_AN_ACCESS, _WORK_OF_MATHS = 48, 8, 20
 _LARGEST_STEP = 2**20
 _SHORTEST_PERIOD = 32  # of a remainder or a quotient. A shorter one is cheaper as data.
 
@@ -48,7 +50,7 @@ _FLAT = _Slope(0, 0)
 
 
 def find_spans(body: Sequence[Node], block: Dim3) -> "Steps | None":
-    """Analyses a flat graph, or returns None if its threads cannot run in spans."""
+    """Analyses a flat graph, or returns None if its threads cannot run in spans or would not gain."""
     nodes = list(walk(body))
     if len(nodes) > _MOST_NODES or not all(map(_is_independent, nodes)) or not any(map(_may_store_much, nodes)):
         return None
@@ -56,7 +58,10 @@ def find_spans(body: Sequence[Node], block: Dim3) -> "Steps | None":
         steps = Steps(simplify(body, block), block)
     except _IrregularError:
         return None
-    return steps if any(is_op(access, opcodes.STORE) for access in steps.accesses) else None
+    data = (node for node in walk(steps.body) if isinstance(node, Op) and not steps.is_uniform(node))
+    work = sum(_WORK_OF_MATHS if op.opcode in opcodes.MATHS else 1 for op in data if not steps.is_regular(op))
+    is_light = work <= _MOST_WORK + _MOST_WORK_FOR_AN_ACCESS * len(steps.accesses)
+    return steps if is_light and any(is_op(access, opcodes.STORE) for access in steps.accesses) else None
 
 
 def _may_store_much(node: Node) -> bool:
