@@ -166,3 +166,23 @@ def test_the_environment_may_hold_the_code_to_avx2(monkeypatch, setting, feature
     else:
         with pytest.raises(wf.ArgumentError, match=f"WARPFORTH_SIMD {expected}"):
             processors.host.__wrapped__()
+
+
+@pytest.mark.sampled(one_in=3)
+def test_an_idle_lanes_wild_index_into_a_large_array_is_not_followed(processor):
+    x, y = between_guard_pages(np.arange(1000, dtype=np.float32)), np.zeros(40, np.float32)
+    indices = np.where(np.arange(40) % 3, np.arange(40) * 25, -(2**40))
+    source = """
+        \\! kernel lookup
+        \\! param X f32[]
+        \\! param INDICES i64[]
+        \\! param Y f32[]
+        \\! block 40
+        TID-X INDICES[]@ { index }  index 0 >= IF index X[]@ TID-X Y[]! THEN
+    """
+    kernel = compile_leniently(source)
+    kernel(x, indices, y, device="cpu")
+    np.testing.assert_array_equal(y, np.maximum(indices, 0))
+    indices[35] = x.size
+    with pytest.raises(wf.KernelFault, match=r"thread \(35, 0, 0\)"):
+        kernel(x, indices, y, device="cpu")

@@ -17,6 +17,11 @@ def can_gather(processor: Processor, size: int) -> bool:
     return size >= 4 and processor.has("avx512f")
 
 
+def prefetches_for_gathers(processor: Processor) -> bool:
+    """Whether a gather that misses the cache is about as quick as scalar loads. On Zen it is several times slower."""
+    return not processor.name.startswith("znver")
+
+
 def load(code: Code, element: Type, address: Operand, mask: Operand) -> Operand:
     type = mask.type.of(element)
     return code.call(type, f"llvm.masked.load.{type.suffix}.p0", address, mask, constant(type, 0))

@@ -22,6 +22,9 @@ from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op
 from warpforth.ir.types import Space
 
+_CACHED_BYTES = 2**18
+_MOST_LANES_LOADED_SINGLY = 128  # in a kernel, since each takes time to compile
+
 
 class Memory:
     """Writes loads, stores and atomics. The last three operands of each are the base, the size and the offset."""
@@ -35,6 +38,7 @@ class Memory:
         self._elements = elements
         self._bounds = bounds
         self._processor = processor
+        self._lanes_loaded_singly = 0
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
         """Returns each element that is loaded, or nothing if the values are to stay in the staging buffer."""
@@ -117,12 +121,32 @@ class Memory:
         if not masking.can_gather(self._processor, size):
             return None
         self._bounds.check_active(request)
+        if self._is_better_loaded_singly(request):
+            return self._load_singly(request)
         start, offsets = constant(I64, 0), warp.vector(offset)
         if isinstance(offset, Rows) and warp.layout.rows == 1 and abs(offset.stride) * lanes in dtypes.I32.integers:
             start, offsets = offset.firsts[0], vector(I32, [lane * offset.stride for lane in range(lanes)])
         elif self._ranges.of(request.op.args[-1]).within(dtypes.I32.integers):
             offsets = code.cast("trunc", offsets, I32)
         return masking.gather(code, element, request.address(code, start), offsets, warp.mask)
+
+    def _is_better_loaded_singly(self, request: Request) -> bool:
+        may_miss = request.access.space is Space.GLOBAL and self._ranges.of(request.op.args[-2]).high > _CACHED_BYTES
+        has_room = self._lanes_loaded_singly < _MOST_LANES_LOADED_SINGLY
+        return may_miss and has_room and not masking.prefetches_for_gathers(self._processor)
+
+    def _load_singly(self, request: Request) -> Operand:
+        """Writes a scalar load for each lane. An inactive one reads the array's start."""
+        code, warp = self._code, self._warp
+        self._lanes_loaded_singly += warp.layout.lanes
+        offsets = warp.vector(request.offset)
+        if self._ranges.of(request.op.args[-1]).within(dtypes.U32.integers):
+            offsets = code.cast("trunc", offsets, I32)
+        offsets = warp.fill_inactive(offsets, 0)
+        places = (
+            request.address(code, code.cast("zext", code.lane(offsets, n), I64)) for n in range(warp.layout.lanes)
+        )
+        return code.pack([code.load(stored(request.access.dtype), place, 1) for place in places])
 
     def store(self, op: Op, args: Sequence[Form]) -> None:
         code, warp, values, request = self._code, self._warp, args[:-3], Request(op, *args[-3:])
