@@ -186,3 +186,16 @@ def test_an_idle_lanes_wild_index_into_a_large_array_is_not_followed(processor):
     indices[35] = x.size
     with pytest.raises(wf.KernelFault, match=r"thread \(35, 0, 0\)"):
         kernel(x, indices, y, device="cpu")
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize(("precision", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_extremes_order_the_zeros_and_keep_nans(processor, precision, dtype):
+    ordered = np.array([-np.inf, -1, -0.0, 0.0, 1e-40, 2, np.inf, np.nan], dtype)
+    left, right = np.indices((8, 8)).reshape(2, -1)
+    args = {"A": ordered[left], "B": ordered[right], "LOW": np.zeros(64, dtype), "HIGH": np.zeros(64, dtype)}
+    code = "TID-X A[]@ TID-X B[]@  2DUP FMIN TID-X LOW[]!  FMAX TID-X HIGH[]!"
+    compile_leniently(header(args, f"precision {precision}", "block 64") + code).launch(args, device="cpu")
+    highest = np.maximum(left, right)
+    assert args["HIGH"].tobytes() == ordered[highest].tobytes()
+    assert args["LOW"].tobytes() == ordered[np.where(highest == 7, 7, np.minimum(left, right))].tobytes()

@@ -19,7 +19,7 @@ from warpforth.backends.cpu.emit.private_arrays import PrivateVectors
 from warpforth.backends.cpu.emit.shuffles import Shuffles
 from warpforth.backends.cpu.emit.tiles import Tiles
 from warpforth.backends.cpu.emit.warp import Form, Lanes, Rows, Warp
-from warpforth.backends.cpu.math import exponentials, hypotenuses, libmvec, library_calls, remainders
+from warpforth.backends.cpu.math import exponentials, extremes, hypotenuses, libmvec, library_calls, remainders
 from warpforth.backends.cpu.options import Options
 from warpforth.backends.llvm.arithmetic import Arithmetic
 from warpforth.backends.llvm.printing import line_format
@@ -57,6 +57,7 @@ class Operations:
         self._file = options.file
         self._precision = precision
         self._checks_bounds = options.bounds_check
+        self._processor = options.processor
         self._has_fma = options.processor.has_fma
         self._library = libmvec.functions(options.processor)
         elements = Elements(arithmetic.float, options.processor)
@@ -161,6 +162,8 @@ class Operations:
         if op.opcode in _EXPONENTIALS:
             power = exponentials.call_power if self._warp.omits_fast_paths else exponentials.power
             return power(self._code, *args, is_natural=op.opcode is opcodes.FEXP, has_fma=self._has_fma)
+        if extremes.has_instruction(op, args[0], self._processor):
+            return extremes.extreme(self._code, op, *args)
         if op.opcode is opcodes.FHYPOT:
             return hypotenuses.hypotenuse(self._code, self._library, *args)
         if op.opcode is opcodes.FMOD:
