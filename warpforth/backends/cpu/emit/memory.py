@@ -23,7 +23,8 @@ from warpforth.ir.nodes import Op
 from warpforth.ir.types import Space
 
 _CACHED_BYTES = 2**18
-_MOST_LANES_LOADED_SINGLY = 128  # in a kernel, since each takes time to compile
+# A kernel gets only so many accesses that are written out for each lane, since they take long to compile.
+_MOST_LANES_LOADED_SINGLY, _MOST_FIELDS = 128, 32
 
 
 class Memory:
@@ -38,7 +39,7 @@ class Memory:
         self._elements = elements
         self._bounds = bounds
         self._processor = processor
-        self._lanes_loaded_singly = 0
+        self._lanes_loaded_singly = self._fields_moved = 0
 
     def load(self, op: Op, args: Sequence[Form]) -> list[Form]:
         """Returns each element that is loaded, or nothing if the values are to stay in the staging buffer."""
@@ -228,11 +229,12 @@ class Memory:
         code, warp, access, offset = self._code, self._warp, request.access, request.offset
         is_a_field = access.elements == 1 and {array.dtype.is_record for array in access.arrays} == {True}
         has_fast_path = request.has_one_array and not warp.omits_fast_paths and access.space is not Space.PRIVATE
-        if not (is_a_field and has_fast_path and isinstance(offset, Rows)):
+        if not (is_a_field and has_fast_path and isinstance(offset, Rows) and self._fields_moved < _MOST_FIELDS):
             return by_lanes
 
         def either() -> None:
             done = code.label("fields")
+            self._fields_moved += 1
             with code.leaving_if(warp.all(warp.mask), expected=True):
                 self._bounds.check_active(request)
                 starts = [request.address(code, first) for first in offset.firsts]
