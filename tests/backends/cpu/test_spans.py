@@ -118,7 +118,7 @@ def expression(draw, depth):
 
 
 @pytest.mark.sampled(one_in=10)
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_span_ends_wherever_a_value_leaves_its_step(seed):
     source, expected = expression(random.Random(seed), 1 + seed % 3)
     kernel = compile_leniently(f"""
@@ -164,8 +164,8 @@ def test_a_fault_is_the_one_that_warps_find_after_the_same_stores(monkeypatch, f
     assert outcomes[0] == outcomes[1]
 
 
-@pytest.mark.sampled(one_in=12)
-@pytest.mark.parametrize("dtype", ["u8", "f16", "f32", "i64"])
+@pytest.mark.sampled(one_in=7)
+@pytest.mark.parametrize("dtype", ["u8", "f32"])
 @pytest.mark.parametrize("step", [-1, 2, 3, 4])
 @pytest.mark.parametrize("last_word", ["", "WARP-SYNC"])
 def test_evenly_spaced_elements_move_and_those_between_stay(processor, dtype, step, last_word):

@@ -35,7 +35,8 @@ def _all_required(condition: Value) -> list[Value]:
     """The tests, if a condition is that some of them fail, as when `IF` has a chain of `AND`s. Otherwise none."""
     if not (isinstance(condition, Op) and condition.opcode is opcodes.EQ and integer_of(condition.args[1]) == 0):
         return []
-    tests, pending = [], [condition.args[0]]
+    tests: list[Value] = []
+    pending = [condition.args[0]]
     while pending:
         flag = pending.pop()
         if not isinstance(flag, Op) or flag.opcode not in (opcodes.AND, opcodes.FLAG) or len(tests) > _MOST_TESTS:
