@@ -8,7 +8,7 @@ import pytest
 
 import warpforth as wf
 from tests import standin
-from tests.support import flaws, instructions
+from tests.support import directives, flaws, instructions
 from warpforth.backends.nvptx import toolkit
 from warpforth.ops import executor
 from warpforth.ops.pointwise.binary import RESIDUAL_ADD
@@ -138,3 +138,11 @@ def test_a_prepared_call_in_place_has_code_of_its_own():
     assert apart.launcher is not in_place.launcher
     in_place.launcher.launch_in_order(in_place.arguments, None)
     assert x.numpy().tolist() == [3] * 4
+
+
+@pytest.mark.parametrize(("pairs", "is_read_only"), [(16, True), (17, False)])
+def test_a_launch_compares_only_so_many_addresses(pairs, is_read_only):
+    names = [f"{kind}{n}" for n in range(pairs) for kind in "XY"]
+    header = directives("kernel copies", "block 1", *(f"param {name} f64[1]" for name in names))
+    kernel = wf.compile(header + " ".join(f"0 X{n}[]@ 0 Y{n}[]!" for n in range(pairs)))
+    assert ("ld.global.nc" in kernel.ptx(args=list(np.zeros((2 * pairs, 1))))) == is_read_only

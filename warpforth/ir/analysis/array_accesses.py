@@ -27,6 +27,7 @@ from warpforth.ir.nodes import (
 )
 from warpforth.ir.types import Array, Pointer, Scalar, Space
 
+_MOST_PAIRS = 256  # of a read-only array and a written one, since every launch compares the addresses of each pair
 # Each gives its last two operands' sum, or one of them.
 _ADDING = {opcodes.OFFSET, opcodes.ADD, opcodes.SUB, opcodes.OR, opcodes.SELECT, opcodes.MIN, opcodes.MAX}
 
@@ -63,7 +64,8 @@ def read_only_arrays(function: Function) -> frozenset[str]:
     if function.roles or any(op.opcode is opcodes.FENCE for op in ops) or (has_atomics and used_atomics(function.body)):
         return frozenset()
     loaded = {array for op in ops if op.opcode is opcodes.LOAD for array in global_arrays_at(op.args[-1])}
-    return frozenset(array.name for array in (loaded - function.written).intersection(function.params))
+    unwritten, written = (each.intersection(function.params) for each in (loaded - function.written, function.written))
+    return frozenset(array.name for array in unwritten if len(unwritten) * len(written) <= _MOST_PAIRS)
 
 
 def global_arrays_at(address: Value) -> frozenset[Array]:
