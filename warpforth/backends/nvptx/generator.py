@@ -73,9 +73,11 @@ class PtxGenerator(NamedTuple):
     assumptions: Assumptions = NO_ASSUMPTIONS
     fma: bool = True  # whether a multiplication and an addition may fuse
 
-    @on_compiler_thread  # so that its two steps share one
     def generate(self, function: Function, file: str) -> PtxCode:
         """Compiles one graph, as `emit` takes it, to a module of its own."""
+        return on_compiler_thread(self._generate)(function, file)  # so that both steps share one thread
+
+    def _generate(self, function: Function, file: str) -> PtxCode:
         emitted = self.emit(function, file)
         return PtxCode(
             module=self.link([emitted]),
