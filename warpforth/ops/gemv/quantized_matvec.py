@@ -35,6 +35,7 @@ from warpforth.target import Target
 
 FEW_VECTORS = 16  # up to so many, each gives the same bits as it does alone
 _FEW_ROWS = 32  # of weights, which cost less to decode again and again than to multiply in tiles
+_ROWS_OF_A_LAYER = 64  # a model's matrices have a multiple of it, and are worth a GPU's tuned kernels
 _SEGMENT = 4096  # the weights in each split of a long row
 _WARPS = 4
 _SMALL_BATCH = 2
@@ -84,7 +85,7 @@ def plan_quantized_matvec(target: Target, operands: Operands, options: Options) 
         def decode(slab: ArrayRef, first: int) -> None:
             add_decoding(plan, target, format, weights.sliced(0, first, first + slab.shape[0]), None, slab)
 
-        add_product_in_slabs(plan, target, x, y, decode)
+        add_product_in_slabs(plan, target, x, y, decode, is_irregular=rows % _ROWS_OF_A_LAYER != 0)
     elif y.length:
         for vectors in strided_rows({"Y": y, "X": plan.with_unit_stride(x)}):
             _add_vectors(plan, target, format, weights, vectors)
@@ -130,7 +131,8 @@ def _direct_kernel(plan: PlanBuilder, format: str, weights: ArrayRef, vectors: R
 def _staged_kernel(target: Target, format: str, weights: ArrayRef, vectors: Rows) -> _Kernel | None:
     """The kernel for a large matrix on a GPU, if the weights can be copied 16 bytes at a time."""
     block, (rows, size), width = ggml.FORMATS[format], weights.shape, vectors.arrays["X"].shape[-1]
-    if min(rows, width) < _LEAST_STAGED_SIDE:
+    is_worth_compiling = rows % _ROWS_OF_A_LAYER == 0 or rows * width >= 8 * _LEAST_STAGED_SIDE**2
+    if min(rows, width) < _LEAST_STAGED_SIDE or not is_worth_compiling:
         return None
     # Rows of any even size end on 16 bytes if eight of them are joined.
     joined = 1 if size % limits.WIDEST_ACCESS == 0 else limits.WIDEST_ACCESS // 2
