@@ -3,6 +3,7 @@
 import math
 import mmap
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -81,6 +82,11 @@ class MappedFile:
             self.bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if self.bytes[:23] == b"version https://git-lfs":
             raise UserError(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull`")
+
+    def release(self, end: int) -> None:
+        """Gives back the pages before `end`, which have been read for the last time."""
+        with suppress(AttributeError):  # Windows has no such call
+            self.bytes.madvise(mmap.MADV_DONTNEED, 0, end - end % mmap.PAGESIZE)
 
     def array(self, offset: int, shape: tuple[int, ...], dtype: DTypeLike, alignment: int = 1) -> NDArray[Any]:
         if offset % max(alignment, np.dtype(dtype).itemsize):

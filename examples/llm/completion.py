@@ -1,6 +1,9 @@
 """Completes one prompt. The text goes to standard output, and progress to standard error."""
 
+import ctypes
+import gc
 import sys
+import threading
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
@@ -35,6 +38,9 @@ def complete(
     _check_prompt(tokens, config)
     if not max_tokens:
         return
+    spellings, stop_tokens = vocabulary.spellings, vocabulary.stop_tokens
+    del vocabulary
+    _return_freed_memory()
     # The last token is only printed, and so needs no place in the cache.
     llama = Llama(checkpoint, min(len(tokens) + max_tokens - 1, config.context), device, page_size)
     _note(f"model: {model}, {config.layers} layers, on {llama.device}")
@@ -47,9 +53,7 @@ def complete(
 
     stats = _GenerationStats()
     with _progress_bar("text", max_tokens, is_shown=not sys.stdout.isatty()) as bar:
-        for piece in vocabulary.stream(
-            stats.until_stop(llama.continuation(sampler), vocabulary.stop_tokens, bar.update)
-        ):
+        for piece in spellings.stream(stats.until_stop(llama.continuation(sampler), stop_tokens, bar.update)):
             _write(piece)
     if sys.stdout.isatty():
         _write("\n")
@@ -84,6 +88,13 @@ class _GenerationStats:
         return _count(self.tokens) + (f", {steps / seconds:.1f} tokens/s" if seconds else "")
 
 
+def _return_freed_memory() -> None:
+    """glibc would keep the tokenizer's, which is as much as a small model's cache takes."""
+    gc.collect()
+    with suppress(AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _check_prompt(tokens: list[int], config: Config) -> None:
     if not tokens:
         raise UserError("the prompt has no tokens")
@@ -99,6 +110,7 @@ def _count(tokens: int) -> str:
 
 def _progress_bar(name: str, total: int, *, is_shown: bool) -> Any:
     """A progress bar, which appears only on a terminal."""
+    tqdm.set_lock(threading.RLock())  # its own would load `multiprocessing`
     return tqdm(desc=name, total=total, unit=" tokens", leave=False, disable=None if is_shown else True)
 
 

@@ -58,6 +58,7 @@ class GgufFile:
         self.metadata = Settings(path, {self._string(): self._value() for _ in range(pairs)})
         self._entries = [self._entry() for _ in range(tensors)]
         self._start = self._offset + -self._offset % self.metadata.count("general.alignment", GGUF_DEFAULT_ALIGNMENT)
+        self._file.release(self._offset)
 
     def tensors(self) -> dict[str, Tensor]:
         tensors = {entry.name: self._tensor(entry) for entry in self._entries}
