@@ -42,9 +42,8 @@ import resource, subprocess, sys
 subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
-_IDLE_INTERPRETER = (
-    "import generate, completion, llvmlite.binding"  # the example's imports, with no model and no kernel
-)
+# The example's imports, with no model and no kernel.
+_IDLE_INTERPRETER = "import generate, completion, llvmlite.binding"
 
 
 class Pace(NamedTuple):

@@ -61,7 +61,7 @@ def quantized_matvec(weights: Any, x: Any, format: str, *, out: Any = None, devi
     a multiple of 256, or "q4_0", "q5_0" or "q8_0", for which it is a multiple of 32. `x` is not quantised.
 
     On one device, each of up to 16 rows gives the same bits as it does alone. More take a matrix product, for which
-    the weights are decoded to the type of `x`, a slab at a time.
+    the weights are decoded to the type of `x`, a slab at a time, unless N is at most 32.
 
     `weights` is copied at every call unless its rows are 2-aligned, or for "q4_k" and "q5_k" 16-aligned, as those of a
     GGUF file's tensors are.
