@@ -26,9 +26,25 @@ def cases(bench: Bench) -> Iterator[Case]:
         peer = functools.partial(functional.scaled_dot_product_attention, is_causal=causal)
         name = f"attention {name_of(dtype)}, D {features}{', causal' if causal else ''}"
         yield bench.case(name, ours, peer, q, k, v, is_memory_bound=False)
+    yield from _awkward(bench)
     yield from _options(bench)
     yield _packed(bench)
     yield _paged(bench)
+
+
+def _awkward(bench: Bench) -> Iterator[Case]:
+    """On a GPU these must keep half of PyTorch's speed, and on the CPU a third."""
+    shapes = {  # the batch, the queries, the keys and the features
+        "3 keys": (2, 4096, 3, 64),
+        "16 queries": (2, 16, 2048, 64),
+        "sequences of 5": (512, 5, 5, 32),
+        "heads of 7": (2, 512, 512, 7),
+        "heads of 72": (2, 256, 256, 72),
+    }
+    for name, (batch, queries, keys, features) in shapes.items():
+        q, k, v = (bench.random(batch, 2 * bench.scale, each, features) for each in (queries, keys, keys))
+        case = bench.case(f"attention f32, {name}", ops.attention, _attend, q, k, v, is_memory_bound=False)
+        yield case._replace(least_share=0.5 if bench.device == "cuda" else 1 / 3)
 
 
 def _heads(bench: Bench, batch: int, length: int) -> list[torch.Tensor]:

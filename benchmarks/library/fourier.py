@@ -8,12 +8,12 @@ from benchmarks.library.case import Bench, Case, name_of
 from warpforth import ops
 
 # Powers of two, smooth lengths, and primes: one that is a radix, and two that need Bluestein's algorithm.
-_LENGTHS = (16, 1024, 65_536, 2**21, 100, 1000, 44_100, 10**6, 127, 131, 10_007)
+_LENGTHS = (2, 8, 16, 64, 1024, 65_536, 2**21, 3, 5, 12, 100, 1000, 44_100, 10**6, 127, 131, 10_007)
 _LONGEST_IN_ONE_PASS = 1024
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    for length in _LENGTHS if bench.scale > 1 else (1024, 1000, 131):
+    for length in _LENGTHS if bench.scale > 1 else (16, 1024, 5, 1000, 131):
         yield _case(bench, length, torch.complex64)
     for dtype in (torch.float32, torch.complex128):
         yield _case(bench, 1000, dtype)

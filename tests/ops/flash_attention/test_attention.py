@@ -113,12 +113,12 @@ def test_a_long_cache_is_split_by_itself(call):
 
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("causal", [True, False])
-def test_the_cpu_runs_f32_in_block_tiles(causal):
+def test_the_cpu_runs_a_tuned_call_of_f32_in_block_tiles(causal):
     arrays = inputs(4, 2, 150, 270, 37, np.float32)
     with ops.sanitized() as launches:
-        ops.attention(*arrays, causal=causal)
+        ops.attention(*arrays, causal=causal, kv_splits=1)
     assert [(launch.block, launch.findings) for launch in launches] == [((256, 1, 1), [])]
-    assert_close(ops.attention(*arrays, causal=causal), reference(*arrays, causal=causal), 2)
+    assert_close(ops.attention(*arrays, causal=causal, kv_splits=1), reference(*arrays, causal=causal), 2)
 
 
 @pytest.mark.sampled(one_in=2)
@@ -141,10 +141,11 @@ def test_a_masked_key_does_not_reach_the_output(device, path, bad):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_each_output_is_written_once(dtype, queries):
     with ops.sanitized() as results:
-        ops.attention(*inputs(4, 2, queries, 70, 24, dtype), causal=True, kv_splits=1)
+        ops.attention(*inputs(4, 2, queries, 70, 24, dtype), causal=True, kv_splits=1, return_lse=True)
     (result,) = results
-    assert (result.counts.arrays["OUT"].writes == 1).all()
-    assert (result.counts.atomics, result.counts.global_stores) == (0, result.counts.arrays["OUT"].stores)
+    outputs = [result.counts.arrays[name] for name in ("OUT", "LSE" if queries < 70 else "LOG-WEIGHTS")]
+    assert all((each.writes == 1).all() for each in outputs)
+    assert (result.counts.atomics, result.counts.global_stores) == (0, sum(each.stores for each in outputs))
 
 
 def test_no_queries_give_an_empty_result():

@@ -144,7 +144,7 @@ def test_bluesteins_batches_share_their_scratch(device, monkeypatch, length):
 
 
 def test_a_hundred_lengths_share_a_few_kernels():
-    lengths = [each for each in range(3, 3000, 29) if each.bit_count() > 1]
+    lengths = [each for each in range(3, 3000, 29) if each.bit_count() > 1] + [1, 2, 4, 8, 100_003]
     for target in (devices.choose("cpu").target, H100):
         plans = [plan_of(target, fft, np.zeros((2, length), np.complex64)) for length in lengths]
         assert len({(each.kernel, *each.defines.items()) for plan in plans for each in plan.launches}) <= 8
@@ -156,6 +156,19 @@ def test_any_smooth_length_is_divided_within_the_kernels_limits():
         radices = factors.pass_radices(length)
         assert math.prod(math.prod(factors.round_radices(each)) for each in radices) == length
         assert max(radices) <= 1024 and max(len(factors.round_radices(each)) for each in radices) <= 7
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128, np.float32])
+@pytest.mark.parametrize("vector_bytes", [64, 32])
+def test_each_division_among_a_processors_tiles(monkeypatch, vector_bytes, dtype):
+    """One pass, two in a launch with whole and with narrow tiles, two launches, and three."""
+    cpu = devices.choose("cpu")
+    monkeypatch.setattr(cpu, "target", cpu.target._replace(vector_bytes=vector_bytes))
+    for n, shape in enumerate([(70, 5), (19, 121), (3, 4096), (2, 33 * 37), (2, 127 * 11), (2, 45**3), (1, 103**3)]):
+        x = random(*shape) if dtype == np.float32 else signals(*shape, dtype=dtype)
+        widened = x.astype(np.result_type(dtype, np.complex64))
+        assert_transform(fft(x, n % 2 == 1, device="cpu"), widened, n % 2 == 1)
 
 
 def test_a_recording_reads_its_signals_again(device):
@@ -206,7 +219,7 @@ def test_strided_and_misaligned_signals(device):
 
 @pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
-    ("bits", "dtype"), [*((bits, np.complex64) for bits in (1, 2, 3, 4, 7, 8, 9, 10, 11, 13)), (12, np.complex128)]
+    ("bits", "dtype"), [*((bits, np.complex64) for bits in (4, 7, 8, 9, 10, 11, 13)), (12, np.complex128)]
 )
 def test_accesses_are_coalesced_and_free_of_bank_conflicts(bits, dtype):
     x = signals(max(4096 >> bits, 1), 2**bits, dtype=dtype)

@@ -11,7 +11,7 @@
 \! const ROWS-AT-ONCE 0 -- if there are few, and otherwise 0
 \! const FEW-ROWS ROWS-AT-ONCE 0>
 \! const STEP 8 4 WIDTH 8 > SELECT -- as many as the registers allow
-\! include "vector-softmax.forth" LANES=WIDTH TOGETHER=ROWS-AT-ONCE BAND=STEP ADJUSTED=adjusted KEY@=key-at VALUE@=value-at
+\! include "vector-softmax.forth" LANES=WIDTH TOGETHER=ROWS-AT-ONCE BAND=STEP ADJUSTED=adjusted KEY@=key-at VALUE@=value-at KEYS-NEXT=fetch-keys VALUES-NEXT=fetch-values
 \! param QUERIES T[BATCH,HEADS,TQ,D] strided
 \! param KEYS T[POOL,KV-HEADS,SLOTS,D] strided -- the entries of the batch, or the pages
 \! param VALUES T[POOL,KV-HEADS,SLOTS,DV] strided
@@ -79,7 +79,9 @@
 4 CONSTANT TILES-FOR-A-CARRY
 
 HEADS >U32 KV-HEADS >U32 / VALUE sharers
-sharers TQ * HEIGHT BLOCK-ROWS VALUE first-row  >U32 KV-HEADS >U32 /MOD VALUE entry  VALUE kv-head
+\ Caches prefer the rows in their order, unless the last see the most keys.
+CAUSAL IF  sharers TQ * HEIGHT BLOCK-ROWS  ELSE  BID-X sharers TQ * HEIGHT CEIL/ /MOD SWAP HEIGHT *  THEN
+VALUE first-row  >U32 KV-HEADS >U32 /MOD VALUE entry  VALUE kv-head
 sharers TQ * first-row - HEIGHT MIN VALUE rows
 LENGTHS? IF  entry LENGTHS[]@  DUP TK CHECK-LENGTH  ELSE  TK  THEN VALUE filled
 0 VALUE first-key  0 VALUE key-count  \ of the tile
@@ -116,6 +118,10 @@ LENGTHS? IF  entry LENGTHS[]@  DUP TK CHECK-LENGTH  ELSE  TK  THEN VALUE filled
 
 : key-at { n feature -- x }    n slot-of feature KEYS[]@ ;
 : value-at { n feature -- x }  n slot-of feature VALUES[]@ ;
+
+\ These take the rows to lie end to end.
+: fetch-keys { n -- }    TABLE? 0= IF  0 slot-of 0 KEYS[]  TILE-KV D * n + []+ PREFETCH  THEN ;
+: fetch-values { n -- }  TABLE? 0= IF  0 slot-of 0 VALUES[]  n []+ PREFETCH  THEN ;
 
 : stage-queries ( -- )  PADDED-ROWS 0 +DO  I place-of 0 QUERIES[] D I STAGE-ROW  LOOP ;
 : stage-keys ( -- )     key-count STEP ROUNDED-UP 0 +DO  I clamped slot-of 0 KEYS[] D I STAGE-ROW  LOOP ;

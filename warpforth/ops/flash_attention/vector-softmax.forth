@@ -20,6 +20,8 @@
 \! hook ADJUSTED ( score n slot key -- score' ) DROP 2DROP -- the score's vector is the slot's `n`th
 \! hook KEY@ ( key feature -- x ) 2DROP 0.0 -- by the key's place in the tile
 \! hook VALUE@ ( key feature -- x ) 2DROP 0.0
+\! hook VALUES-NEXT ( n -- ) DROP -- tells that the `n`th element of the tile's values will soon be staged
+\! hook KEYS-NEXT ( n -- ) DROP -- and that of the next tile's keys
 \! shared TILE f32[TILE-ROWS,WIDEST 16 +] -- padded, so that a column lies in many sets of a cache
 \! shared QUERY f32[WIDEST SPREAD /,SLOTS,LANES]
 \! shared SUMS f32[WIDEST SPREAD /,SLOTS,LANES]
@@ -146,6 +148,7 @@ TILE-ROWS CONSTANT TILE-KV
   keys TILE-ROWS UMIN BAND CEIL/ 0 +DO  I BAND * { key }
     count clear-held
     features 0 +DO
+      key features * I BAND * + VALUES-NEXT
       I 0 TID-X QUERY[] count each-slot { a b c }
       BAND 0 UNROLL DO  key I + J TILE[]@  a b c I count add-products  LOOP
     LOOP
@@ -164,6 +167,7 @@ TILE-ROWS CONSTANT TILE-KV
   value-features BAND CEIL/ 0 +DO  I BAND * { feature }
     count clear-held
     keys key-vectors 0 +DO
+      feature TILE-ROWS * I BAND * + KEYS-NEXT
       I 0 TID-X SCORES[] count each-slot { a b c }
       BAND 0 UNROLL DO  J feature I + TILE[]@  a b c I count add-products  LOOP
     LOOP

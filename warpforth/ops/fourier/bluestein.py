@@ -12,9 +12,9 @@ from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
 from warpforth.target import Target
 
 _BLOCK = 128
-_MOST_SIGNALS_FOR_A_THREAD = 8
+_MOST_SIGNALS_FOR_A_THREAD = 32
 # The signals go through one scratch array in batches, which keeps it small and in a processor's caches.
-_BATCH_BYTES = 2**21  # for each multiprocessor
+_BATCH_BYTES = 2**22  # for each multiprocessor
 _MOST_BATCHES = 64  # since each takes launches of its own
 
 

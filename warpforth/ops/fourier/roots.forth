@@ -31,10 +31,13 @@
   quarters 2 AND IF  ZNEGATE  THEN
 ;
 
+\ The nearest integer, from -8 to 7. The sum has it in its last bits. Some CPUs run F>S a lane at a time.
+: nearest ( f -- n )  4503599627370504e0 8388616.0 DOUBLE? SELECT F+  F>BITS 15 AND 8 - ;
+
 \ exp(-2 pi i k / n), for `k` between -n and n, and `n` up to 2^30.
 \ The nearest quarter turn is taken off in integers, so no digits are lost to the angle.
 : ROOT { k n -- re im }
-  k >I32 S>F  4.0 n S>F F/ F*  FROUND F>S { quarters }
+  k >I32 S>F  4.0 n S>F F/ F*  nearest { quarters }
   quarters n * k 4 * - >I32 S>F  PI 0.5 F* n S>F F/  F*  quarters on-circle
 ;
 

@@ -9,8 +9,9 @@ from warpforth.target import Target
 _TILE_BYTES, _SPARE_ROWS = 192 * 1024, 128  # as the kernel has them
 _LONGEST_FIRST_RADIX = 512  # of two, whose tables lie end to end
 _CACHED_BYTES = 32 * 1024  # of a tile that stays in a first-level cache
+_MOST_IN_ONE_PASS = 96 * 1024  # the bytes of a tile past which two passes may be quicker
+_MOST_PADDING = 1.2  # at which they still are
 _SHORTEST_RUN = 64  # in points, to be worth a loop
-_MOST_PADDING = 1.2  # at which two passes are still quicker than one whose tile is not cached
 
 
 def defines(target: Target, point_bytes: int) -> dict[str, int]:
@@ -28,7 +29,7 @@ def launch_radices(target: Target, length: int, point_bytes: int) -> list[int]:
 def first_radix(target: Target, length: int, point_bytes: int) -> int:
     """That of two passes in one launch, or the length itself if they do not fit or do not pay."""
     lanes = _lanes(target, point_bytes)
-    if length <= _rows_in(target, _CACHED_BYTES):
+    if length <= min(_rows_in(target, _MOST_IN_ONE_PASS), factors.LARGEST_RADIX):
         return length
     for padding, first, last in _pairs(length, lanes):
         rows = _SPARE_ROWS + ceil_div(first, lanes) * (lanes + _padded(last, lanes))
