@@ -11,7 +11,7 @@
 \! const ROWS-AT-ONCE 0 -- if there are few, and otherwise 0
 \! const FEW-ROWS ROWS-AT-ONCE 0>
 \! const STEP 8 4 WIDTH 8 > SELECT -- as many as the registers allow
-\! include "vector-softmax.forth" LANES=WIDTH TOGETHER=ROWS-AT-ONCE BAND=STEP ADJUSTED=adjusted KEY@=key-at VALUE@=value-at KEYS-NEXT=fetch-keys VALUES-NEXT=fetch-values
+\! include "vector-softmax.forth" LANES=WIDTH TOGETHER=ROWS-AT-ONCE BAND=STEP ADJUSTED=adjusted KEY@=key-at VALUE@=value-at NEXT=fetch
 \! param QUERIES T[BATCH,HEADS,TQ,D] strided
 \! param KEYS T[POOL,KV-HEADS,SLOTS,D] strided -- the entries of the batch, or the pages
 \! param VALUES T[POOL,KV-HEADS,SLOTS,DV] strided
@@ -119,9 +119,10 @@ LENGTHS? IF  entry LENGTHS[]@  DUP TK CHECK-LENGTH  ELSE  TK  THEN VALUE filled
 : key-at { n feature -- x }    n slot-of feature KEYS[]@ ;
 : value-at { n feature -- x }  n slot-of feature VALUES[]@ ;
 
-\ These take the rows to lie end to end.
-: fetch-keys { n -- }    TABLE? 0= IF  0 slot-of 0 KEYS[]  TILE-KV D * n + []+ PREFETCH  THEN ;
-: fetch-values { n -- }  TABLE? 0= IF  0 slot-of 0 VALUES[]  n []+ PREFETCH  THEN ;
+\ This takes the rows to lie end to end.
+: fetch { n is-value -- }
+  TABLE? IF  EXIT  THEN
+  is-value IF  0 slot-of 0 VALUES[] n []+ PREFETCH  ELSE  0 slot-of 0 KEYS[] TILE-KV D * n + []+ PREFETCH  THEN ;
 
 : stage-queries ( -- )  PADDED-ROWS 0 +DO  I place-of 0 QUERIES[] D I STAGE-ROW  LOOP ;
 : stage-keys ( -- )     key-count STEP ROUNDED-UP 0 +DO  I clamped slot-of 0 KEYS[] D I STAGE-ROW  LOOP ;

@@ -20,8 +20,7 @@
 \! hook ADJUSTED ( score n slot key -- score' ) DROP 2DROP -- the score's vector is the slot's `n`th
 \! hook KEY@ ( key feature -- x ) 2DROP 0.0 -- by the key's place in the tile
 \! hook VALUE@ ( key feature -- x ) 2DROP 0.0
-\! hook VALUES-NEXT ( n -- ) DROP -- tells that the `n`th element of the tile's values will soon be staged
-\! hook KEYS-NEXT ( n -- ) DROP -- and that of the next tile's keys
+\! hook NEXT ( n is-value -- ) 2DROP -- an element of the tile's values, or of the next tile's keys, is wanted soon
 \! shared TILE f32[TILE-ROWS,WIDEST 16 +] -- padded, so that a column lies in many sets of a cache
 \! shared QUERY f32[WIDEST SPREAD /,SLOTS,LANES]
 \! shared SUMS f32[WIDEST SPREAD /,SLOTS,LANES]
@@ -148,7 +147,7 @@ TILE-ROWS CONSTANT TILE-KV
   keys TILE-ROWS UMIN BAND CEIL/ 0 +DO  I BAND * { key }
     count clear-held
     features 0 +DO
-      key features * I BAND * + VALUES-NEXT
+      key features * I BAND * + TRUE NEXT
       I 0 TID-X QUERY[] count each-slot { a b c }
       BAND 0 UNROLL DO  key I + J TILE[]@  a b c I count add-products  LOOP
     LOOP
@@ -167,7 +166,7 @@ TILE-ROWS CONSTANT TILE-KV
   value-features BAND CEIL/ 0 +DO  I BAND * { feature }
     count clear-held
     keys key-vectors 0 +DO
-      feature TILE-ROWS * I BAND * + KEYS-NEXT
+      feature TILE-ROWS * I BAND * + FALSE NEXT
       I 0 TID-X SCORES[] count each-slot { a b c }
       BAND 0 UNROLL DO  J feature I + TILE[]@  a b c I count add-products  LOOP
     LOOP
@@ -259,7 +258,9 @@ TILE-ROWS CONSTANT TILE-KV
 : SCORE-KEYS { keys scale -- }
   ACROSS IF  SLOT-COUNT 0 +DO  keys scale I score-across  TOGETHER 1 MAX +LOOP EXIT  THEN
   SLOT-COUNT 0 +DO  NO-SCORE I TID-X TILE-TOPS[]!  LOOP
-  slots-used CASE  1 OF  keys scale 1 score-rows  ENDOF  2 OF  keys scale 2 score-rows  ENDOF  keys scale 3 score-rows  ENDCASE
+  slots-used CASE
+    1 OF  keys scale 1 score-rows  ENDOF  2 OF  keys scale 2 score-rows  ENDOF  keys scale 3 score-rows
+  ENDCASE
 ;
 
 \ Replaces each score of a slot. With ACROSS, this must come next, to hide the lanes that are past the last key.

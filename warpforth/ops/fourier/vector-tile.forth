@@ -92,7 +92,9 @@
 
 : butterfly { radix unit -- }
   radix CASE
-    8 OF  0 in 1 in 2 in 3 in 4 in 5 in 6 in 7 in  DFT-8  7 out 6 out 5 out 4 out 3 out 2 out 1 out 0 out  8 finish  ENDOF
+    8 OF  0 in 1 in 2 in 3 in 4 in 5 in 6 in 7 in  DFT-8  7 out 6 out 5 out 4 out 3 out 2 out 1 out 0 out
+      8 finish
+    ENDOF
     4 OF  0 in 1 in 2 in 3 in  DFT-4  3 out 2 out 1 out 0 out  4 finish  ENDOF
     5 OF  0 in 1 in 2 in 3 in 4 in  DFT-5  4 out 3 out 2 out 1 out 0 out  5 finish  ENDOF
     3 OF  0 in 1 in 2 in  DFT-3  2 out 1 out 0 out  3 finish  ENDOF
@@ -102,8 +104,8 @@
   ENDCASE
 ;
 
-\ Transforms the columns, with the arguments that PREPARE had. A round divides transforms of `radix` times `step` points,
-\ `parts` to a signal.
+\ Transforms the columns, with the arguments that PREPARE had. A round divides transforms of `radix` times `step`
+\ points, `parts` to a signal.
 : TRANSFORM { height length radices -- }
   length TO step  1 { parts }
   BEGIN  radices WHILE
