@@ -4,6 +4,7 @@ Each side takes several steps in one call, from one array to the other and back,
 """
 
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from math import log
 from typing import Any, NamedTuple, cast
@@ -19,7 +20,7 @@ from benchmarks.workloads import WrongResult
 
 _LEAST_MEAN, _LEAST_SPEED_UP = 1.25, 0.9
 _SHORTEST_SIDE, _LONGEST_SIDE, _DRAWN_SIZES = 64, 512, 2
-_ELEMENTS_IN_A_CALL = 2**21  # over all its steps, so that neither side's Python counts
+_ELEMENTS_IN_A_CALL = 2**20  # over all its steps, so that neither side's Python counts
 
 _Grid = NDArray[np.float64]
 _Step = Callable[[_Grid, _Grid], None]
@@ -151,5 +152,5 @@ def _speed_up(label: str, kernel: wf.Kernel, peer: _RoundTrips, size: tuple[int,
         raise WrongResult(f"the stencil ({label}) differs from Numba's at {size}")
     trips = 1 if settings.is_small else _ELEMENTS_IN_A_CALL // (2 * x.size)
     sides = {"ours": lambda: steps.replay(times=trips), "peer": lambda: peer(x, y, trips)}
-    times = best_of_each(sides, settings.rounds)
+    times = best_of_each(sides, settings.rounds, time.thread_time)
     return Figure(times["peer"] / times["ours"], at_least=_LEAST_SPEED_UP)

@@ -233,3 +233,19 @@ def test_neighbours_are_read_up_to_the_arrays_ends_and_no_further(processor, dty
     windows = np.lib.stride_tricks.sliding_window_view(x, max(taps) + 1).astype(np.float64)
     expected = functools.reduce(lambda total, tap: 2 * total - windows[:, tap], taps[-2::-1], windows[:, taps[-1]])
     np.testing.assert_array_equal(y, np.pad(expected, (0, max(taps))).astype(x.dtype))
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("place", PLACES)
+def test_only_the_threads_inside_a_guard_store(place):
+    kernel = compile_leniently(f"""{HEADER}{PLACES[place]}
+        row 0>  row ROWS < AND  column 69 > AND  column COLUMNS 2 - < AND  column 80 <> AND  column row 99 + < AND IF
+          row column X[]@  row column Y[]@ F+  row column Y[]!
+        THEN
+    """)
+    for shape in [(20, 64), (20, 73), (37, 131), (3, 4200)]:
+        (x, y), (row, column) = np.random.default_rng(0).random((2, *shape)), np.indices(shape)
+        expected = y + x * ((row > 0) & (column > 69) & (column < shape[1] - 2) & (column != 80) & (column < row + 99))
+        kernel(x, y, device="cpu")
+        np.testing.assert_array_equal(y, expected)
+    assert has_spans(kernel, x, y)

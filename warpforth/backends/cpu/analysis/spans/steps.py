@@ -32,6 +32,7 @@ EXTREMES = frozenset({opcodes.MIN, opcodes.MAX, opcodes.UMIN, opcodes.UMAX})
 QUOTIENTS, REMAINDERS = frozenset({opcodes.DIV, opcodes.UDIV}), frozenset({opcodes.REM, opcodes.UREM})
 RIGHT_SHIFTS = frozenset({opcodes.SHR, opcodes.ASHR})
 _WITH_EFFECTS = {opcodes.LOAD, opcodes.STORE, opcodes.BOUNDED, *opcodes.DIVISIONS, *FAULTS}
+_ROW_INDICES = (Register(RegisterKind.TID, 1), Register(RegisterKind.TID, 2))
 _NEVER_REGULAR = {*opcodes.MATHS, opcodes.PART, opcodes.PACK}
 
 
@@ -142,6 +143,17 @@ class Steps:
 
     def is_uniform(self, value: Value) -> bool:
         return not self.step(value) if self.is_regular(value) else value not in self._varying_data
+
+    def guards_of_columns(self) -> set[Node]:
+        """The branches that every thread which stores must pass, and that go the same way in each row of a block."""
+        of_columns: set[Value] = set()
+        guards: set[Node] = set()
+        for node in walk(self.body):
+            if isinstance(node, Op) and node.attribute not in _ROW_INDICES and node.opcode is not opcodes.LOAD:
+                of_columns.update([node] if all(isinstance(a, Const) or a in of_columns for a in node.args) else [])
+            elif isinstance(node, Branch) and self.decided.get(node) is False and node in node.target.body:
+                guards.update([node] if node.condition in of_columns else [])
+        return guards
 
     def _slope(self, value: Value) -> _Slope:
         return _FLAT if isinstance(value, Const) else self._slopes[value]

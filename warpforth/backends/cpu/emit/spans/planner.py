@@ -66,18 +66,20 @@ class Planner:
         self._record = code.variable(PTR)
         self._followers = code.variable(I64)  # how many threads follow the span's first
         self._stores = code.variable(I1)
+        self._start, self._end = code.variable(I64), code.variable(I64)  # of the rows that are still to come
+        self._trimming: Collection[Node] = ()
         self._thread: list[Operand] = []
 
     def plan_all(self, records: Operand) -> Operand:
         """Writes the records of a whole strip, and returns their end. It gives up if the spans are too short."""
         code, (_, height, depth) = self._code, self._steps.block
-        start, end = self._strip()
+        start, end = self._begin_strip()
         in_a_row = code.binary("add", code.binary("udiv", code.binary("sub", end, start), _SHORTEST_MEAN), _SPARE)
         spans_left = code.variable(
             I64, code.intrinsic("umin", code.binary("mul", in_a_row, height * depth), MOST_SPANS)
         )
         code.set(self._record, records)
-        with self._each_span(start, code.variable(I64, end)):
+        with self._each_span():
             self._require(code.compare("ne", code.get(spans_left), 0))
             code.set(spans_left, code.binary("sub", code.get(spans_left), 1))
             with code.when(code.get(self._stores)):
@@ -91,49 +93,46 @@ class Planner:
         strip ends early.
         """
         code, (width, height, depth) = self._code, self._steps.block
-        start, whole_end = self._strip()
-        end, record = code.variable(I64, whole_end), code.variable(Type(f"[{self._layout.size} x i8]")).address
-        # What the spans have had in threads, beyond what they need to pay.
+        self._trimming = self._steps.guards_of_columns() if height * depth > 1 else set()
+        start, _ = self._begin_strip()
+        blocks, record = code.variable(I64, BLOCKS), code.variable(Type(f"[{self._layout.size} x i8]")).address
+        # The threads that the spans have had, beyond those that they need in order to pay.
         surplus = code.variable(I64, _SHORTEST_MEAN * _SPARE * (height * depth + _SPARE))
         code.set(self._record, record)
-        with self._each_span(start, end) as (row, following):
+        with self._each_span() as (row, following):
             with code.when(code.get(self._stores)):
                 run(record)
-            code.set(
-                surplus,
-                code.binary(
-                    "add", code.get(surplus), code.binary("sub", code.get(self._followers), _SHORTEST_MEAN - 1)
-                ),
-            )
-            with (
-                code.when(code.compare("slt", code.get(surplus), 0), expected=False),
-                code.when(code.compare("eq", row, 0)),
-            ):
-                code.set(
-                    end, code.binary("mul", code.binary("udiv", code.binary("add", following, width - 1), width), width)
-                )
-        blocks = code.binary("udiv", code.binary("sub", code.get(end), start), width)
-        return code.select(
-            code.compare("slt", code.get(surplus), 0), code.binary("sub", constant(I64, 0), blocks), blocks
-        )
+            gain = code.binary("sub", code.get(self._followers), _SHORTEST_MEAN - 1)
+            code.set(surplus, code.binary("add", code.get(surplus), gain))
+            is_short = code.compare("slt", code.get(surplus), 0)
+            with code.when(is_short, expected=False), code.when(code.compare("eq", row, 0)):
+                reached = code.binary("add", code.binary("sub", following, start), width - 1)
+                code.set(blocks, code.binary("udiv", reached, width))
+                end = code.binary("add", start, code.binary("mul", code.get(blocks), width))
+                code.set(self._end, code.intrinsic("umin", end, code.get(self._end)))
+        negated = code.binary("sub", constant(I64, 0), code.get(blocks))
+        return code.select(code.compare("slt", code.get(surplus), 0), negated, code.get(blocks))
 
-    def _strip(self) -> tuple[Operand, Operand]:
-        """Where the strip starts and ends, in threads along x."""
+    def _begin_strip(self) -> tuple[Operand, Operand]:
+        """Returns where the strip starts and ends, in threads along x."""
         code, width = self._code, self._steps.block[0]
         first = TableRef(code, BLOCK).array(BlockState.coordinates)[0]
-        return code.binary("mul", first, width), code.binary("mul", code.binary("add", first, BLOCKS), width)
+        code.set(self._start, code.binary("mul", first, width))
+        code.set(self._end, code.binary("mul", code.binary("add", first, BLOCKS), width))
+        return code.get(self._start), code.get(self._end)
 
     @contextmanager
-    def _each_span(self, start: Operand, end: Variable) -> Iterator[tuple[Operand, Operand]]:
+    def _each_span(self) -> Iterator[tuple[Operand, Operand]]:
         """The code inside runs after each span's record is written, and gets its row and where the next starts."""
         code, (width, height, depth) = self._code, self._steps.block
         with code.counting(0, height * depth, unrolls=False) as row:
-            position, head = code.variable(I64, start), code.label("span")
+            position, head, done = code.variable(I64, code.get(self._start)), code.label("span"), code.label("row")
+            code.jump_if(code.compare("uge", code.get(position), code.get(self._end)), done)
             code.continue_at(head)
             x = code.get(position)
             self._thread = [x, code.binary("urem", row, height), code.binary("udiv", row, height)]
             self._rest_of_block = code.binary("sub", constant(I64, width - 1), code.binary("urem", x, width))
-            code.set(self._followers, code.binary("sub", code.binary("sub", code.get(end), 1), x))
+            code.set(self._followers, code.binary("sub", code.binary("sub", code.get(self._end), 1), x))
             code.set(self._stores, False)
             if self._emit_body(self._steps.body):
                 code.jump(self._planned)
@@ -143,7 +142,8 @@ class Planner:
             code.set(position, code.binary("add", x, threads))
             yield row, code.get(position)
             with code.back_edge(unrolls=False):
-                code.jump_if(code.compare("ne", code.get(position), code.get(end)), head)
+                code.jump_if(code.compare("ult", code.get(position), code.get(self._end)), head)
+            code.continue_at(done)
 
     def _emit_body(self, body: Sequence[Node]) -> bool:
         """Writes a sequence of nodes, and returns whether control runs off its end."""
@@ -155,6 +155,8 @@ class Planner:
                 self._emit_block(node)
             elif isinstance(node, Branch) and node.condition:
                 with self._code.leaving_if(self._first(node.condition)):
+                    if node in self._trimming:
+                        self._trim()
                     self._take(node)
             elif isinstance(node, Branch):
                 self._take(node)
@@ -163,6 +165,14 @@ class Planner:
                 self._code.jump(self._planned)
                 return False
         return True
+
+    def _trim(self) -> None:
+        """Leaves this span's columns out of the later rows, if they are the first or the last."""
+        code, x = self._code, self._thread[0]
+        following = code.binary("add", code.binary("add", x, code.get(self._followers)), 1)
+        start, end = code.get(self._start), code.get(self._end)
+        code.set(self._start, code.select(code.compare("eq", x, start), following, start))
+        code.set(self._end, code.select(code.compare("eq", following, end), x, end))
 
     def _emit_block(self, block: Block) -> None:
         code, results = self._code, list(filter(self._steps.is_regular, block.results))
