@@ -78,6 +78,31 @@ def test_the_thread_groups_of_a_gpu_write_each_row_once(name):
     assert (results[0].counts.arrays["Y"].writes == 1).all()
 
 
+HUGE_ROWS = {
+    "alone": [30_000],
+    "on the ends of segments": [8192, 16_384, 0, 8193, 8191],
+    "among short ones": [*[2] * 1500, 9000, 8500, *[0] * 90, 20_000, 5, 8193],
+}
+
+
+@pytest.mark.sampled(one_in=3)
+@pytest.mark.parametrize("name", HUGE_ROWS)
+def test_huge_rows_are_divided_among_a_gpus_blocks(device, name):
+    args = matrix(HUGE_ROWS[name], columns=40_000)
+    assert len(plan_of(H100, spmv, *args).launches) == 2
+    y = sanitized_as_for_a_gpu(spmv, *args)[0] if device == "cpu" else spmv(*args, device=device)
+    assert_close(y, reference(*args))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("argument", "position", "value"), [("indptr", 1, 2**30), ("indices", 17_001, 40_000)])
+def test_a_malformed_huge_row(device, argument, position, value):
+    args = matrix([3, 20_000, 4], columns=40_000)
+    args[argument == "indices"][position] = value
+    with pytest.raises(wf.ArgumentError, match=f"`{argument}` is wrong at position {position:,}:"):
+        spmv(*args, device=device)
+
+
 @pytest.mark.parametrize(
     ("argument", "position", "value"),
     [
@@ -119,7 +144,8 @@ def test_entries_that_no_row_has(device):
         ("indptr", np.zeros(2, np.float32)),
         ("indices", np.zeros(4, np.int32)),
         ("indices", np.zeros(3, np.int16)),
-        ("data", random(3, dtype=np.float16)),
+        ("data", np.zeros(3, np.int32)),
+        ("x", random(97, dtype=np.float16)),
         ("x", random(2, 97)),
     ],
 )
@@ -133,6 +159,12 @@ def test_mistakes(argument, value):
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_it_is_lean(arch):
     assert_lean(gpu_kernels(spmv, *matrix([8])), arch)
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+def test_it_is_lean_for_huge_rows():
+    assert_lean(gpu_kernels(spmv, *matrix([30_000], columns=40_000)), "sm_90")
 
 
 @pytest.mark.torch

@@ -3,23 +3,35 @@
 \! include "../common/compensated-sums.forth"
 \! type T f32
 \! precision T
+\! type SUM f32 -- f64 if T is
 \! type OFFSET i32
 \! type COLUMN i32
-\! const GROUP-SIZE 8 -- the lanes that share a row: a power of two, up to 32
-\! const RUN 0 -- unless 0, a block is one thread, which takes this many rows in turn
+\! const GROUP-SIZE 8 -- the lanes that share a row: a power of two up to 32, or a whole block of 256
+\! const SERIAL FALSE -- whether a block is one thread, which takes RUN rows in turn
+\! const TINY 0 -- if SERIAL, the entries that are read for any row, or 0
+\! const MAKES-PARTS FALSE -- whether this launch only fills PARTS, for the next
 \! const ASSERTS FALSE -- whether a malformed matrix is a fault, for a launch whose ERRORS nobody would read
 \! param INDPTR OFFSET[] strided -- where each row starts, and then where the last one ends
 \! param INDICES COLUMN[ENTRIES] strided
 \! param DATA T[ENTRIES] strided
 \! param X T[COLUMNS] strided
 \! param Y T[ROWS] strided
-\! param ERRORS i32[] -- unless ASSERTS, its two elements are lowered to the first wrong position in INDPTR, and in INDICES
+\! param ERRORS i32[] -- unless ASSERTS, lowered to the first wrong position in INDPTR, and in INDICES
+\! param PARTS SUM[SEGMENTS,2] -- each segment's share of the huge rows at its start and at its end
+\! param SEGMENTS i32 -- 0 if no row is to be divided
+\! param SEGMENT i32 -- its entries. A row with more is huge.
+\! param RUN i32
 \! param ROWS i32
 \! param COLUMNS i32
 \! param ENTRIES i32
 \! shared LEADERS u32[8] -- for each warp, a bit for each thread that leads a long row's group
-\! grid RUN IF  ROWS RUN  ELSE  ROWS GROUP-SIZE * 256  THEN CEIL/ 1 MAX
-\! block 1 256 RUN SELECT fixed
+\! shared PREFIXES SUM[TINY 1+]
+\! assert SEGMENTS 0=  SEGMENTS SEGMENT * ENTRIES >=  OR -- the segments cover the entries
+\! grid MAKES-PARTS IF  SEGMENTS  ELSE  ROWS  RUN 256 GROUP-SIZE / SERIAL SELECT  CEIL/  THEN  1 MAX
+\! block 1 256 SERIAL SELECT fixed
+\! input SEGMENTS 0
+\! input SEGMENT 8192
+\! input RUN 1
 \! input ROWS 3
 \! input INDPTR 0 2 2 3
 \! input INDICES 0 2 1
@@ -30,8 +42,9 @@
 \! expect ERRORS 99 99
 
 \ A group of neighbouring lanes takes each row, so a warp reads consecutive entries. A row that would hold up
-\ its warp is left until the others are done, and then the whole block takes it. A processor has no such gain from
-\ a warp, since its gathers are no faster than single loads, so there one thread takes a run of rows.
+\ its warp is left until the others are done, and then the whole block takes it. One that would hold up the whole GPU
+\ has been summed in segments by an earlier launch. A processor has no such gain from a warp, since its gathers are no
+\ faster than single loads, so there one thread takes a run of rows.
 
 GROUP-SIZE 32 * CONSTANT longest-for-a-group
 
@@ -78,10 +91,18 @@ GROUP-SIZE 32 * CONSTANT longest-for-a-group
   long leads AND BALLOT  LANE 0= IF  DUP WARP-ID LEADERS[]!  THEN DROP
 ;
 
+: block-product { end start -- sum }
+  CARRY-INTERVAL 256 * { span }
+  0.0 0.0  end start +DO  I span + end MIN  I TID-X +  256 partial-sum CARRY  span +LOOP  F+ BLOCK-SUM ;
+
+: huge? { end start -- flag }  end start - SEGMENT >  SEGMENTS 0>  AND ;
+
+: sum-of-parts { end start -- sum }
+  0.0  end SEGMENT CEIL/  start SEGMENT / TID-X +  +DO  I  start I SEGMENT * > 1 AND  PARTS[]@ F+  256 +LOOP
+  BLOCK-SUM ;
+
 : long-row { row -- }
-  row entries-of  CARRY-INTERVAL 256 *  { end start span }
-  0.0 0.0  end start +DO  I span + end MIN  I TID-X +  256 partial-sum CARRY  span +LOOP
-  F+ BLOCK-SUM { sum }
+  row entries-of  2DUP huge? IF  sum-of-parts  ELSE  block-product  THEN { sum }
   TID-X 0= IF  sum row Y[]!  THEN
 ;
 
@@ -94,26 +115,97 @@ GROUP-SIZE 32 * CONSTANT longest-for-a-group
   REPEAT
 ;
 
-\ A branch that is never taken costs a processor nothing, so here a wrong entry is reported at once.
+: block-row ( -- )  BID-X ROWS < IF  TID-X 0= IF  BID-X check-row  THEN  BID-X long-row  THEN ;
+
+\ The row that holds an entry. Each step leaves one of 256 parts of the rows.
+: row-holding { entry -- row }
+  0 ROWS BEGIN  DUP 1 > WHILE { first count }
+    count 256 CEIL/ { step }
+    TID-X step * count <  first TID-X step * + ROWS MIN offset@ entry <=  AND 1 AND BLOCK-SUM
+    1- 0 MAX step * { skipped }
+    first skipped +  count skipped - step MIN
+  REPEAT DROP ;
+
+\ The part of a row, if it is huge, that lies from `first` up to `limit`.
+: part-of { row limit first -- sum }
+  row entries-of { end start }
+  end start huge? IF  end limit MIN  start first MAX  block-product  ELSE  0.0  THEN ;
+
+: make-parts ( -- )
+  BID-X SEGMENT *  DUP SEGMENT + ENTRIES MIN  { first limit }
+  first row-holding  limit 1- row-holding  { head tail }
+  head limit first part-of  tail head <> IF  tail limit first part-of  ELSE  0.0  THEN { head-part tail-part }
+  TID-X 0= IF  head-part BID-X 0 PARTS[]!  tail-part BID-X 1 PARTS[]!  THEN ;
+
+\ An atomic is a call, which would cost these loops their registers. So they only note that something is wrong.
+FALSE VALUE is-malformed
+
+: serial-entry { sum entry -- sum' }
+  entry INDICES[]@ { column }
+  column COLUMNS U< IF  entry DATA[]@  column >U32 X[]@  sum FMA  ELSE  TRUE TO is-malformed  sum  THEN ;
+
 : serial-part { sum end start -- sum' }
-  sum  end start +DO
-    I INDICES[]@ { column }
-    column COLUMNS U>= IF  I 1 report  LEAVE  THEN
-    I DATA[]@  column X[]@  ROT FMA
-  1 +LOOP
-;
+  sum  start CARRY-INTERVAL + end MIN  start +DO  I serial-entry  LOOP ;
+
+\ Four sums, so that no addition waits for the one before.
+: serial-fours { end start -- sum }
+  0.0 0.0 0.0 0.0  CARRY-INTERVAL 0 DO { a b c d }
+    start I 4 * + >U32 { entry }
+    entry 3 + end < 0= IF  a b c d LEAVE  THEN
+    entry INDICES[]@  entry 1+ INDICES[]@  entry 2 + INDICES[]@  entry 3 + INDICES[]@  { p q r s }
+    p COLUMNS U<  q COLUMNS U< AND  r COLUMNS U< AND  s COLUMNS U< AND 0= IF
+      TRUE TO is-malformed  a b c d LEAVE
+    THEN
+    entry DATA[]@      p >U32 X[]@  a FMA   entry 1+ DATA[]@   q >U32 X[]@  b FMA
+    entry 2 + DATA[]@  r >U32 X[]@  c FMA   entry 3 + DATA[]@  s >U32 X[]@  d FMA
+  LOOP  F+ -ROT F+ F+ ;
 
 : serial-sum { end start -- sum }
-  end start - CARRY-INTERVAL <= IF  0.0 end start serial-part EXIT  THEN
-  0.0 0.0  end start +DO  0.0  I CARRY-INTERVAL + end MIN  I serial-part F+ CARRY  CARRY-INTERVAL +LOOP  F+
-;
+  end  end start - 3 AND -  { whole }
+  0.0 0.0  whole start +DO  whole ENTRIES MIN I serial-fours F+ CARRY  CARRY-INTERVAL 4 * +LOOP
+  end whole serial-part F+ ;
+
+: short? { end start -- flag }  end start - CARRY-INTERVAL U<= ;
+
+\ A processor cannot predict where a tiny row ends. So this goes on into the next rows, and then looks up the sum.
+: tiny-sum { end start -- sum }
+  0.0 0 PREFIXES[]!
+  0.0  TINY 0 UNROLL +DO  start I + serial-entry  DUP I 1+ PREFIXES[]!  LOOP DROP
+  end start - PREFIXES[]@ ;
+
+: short-sum { end start -- sum }
+  TINY 0>  end start - TINY U<= AND  start TINY + ENTRIES <= AND
+  IF  end start tiny-sum  ELSE  0.0 end start serial-part  THEN ;
+
+\ The rows before the first that is long or wrong. Their loop has few values to keep.
+: serial-short-rows { limit first -- next }
+  limit first +DO
+    I 1+ offset@  I offset@  { end start }
+    start end U<=  end ENTRIES U<= AND  end start short? AND 0= IF  I EXIT  THEN
+    end start short-sum  I Y[]!
+  LOOP  limit ;
+
+: serial-rows { limit first -- }
+  limit first +DO
+    I 1+ offset@  I offset@  { end start }
+    start end U<=  end ENTRIES U<= AND 0= IF  TRUE TO is-malformed  LEAVE  THEN
+    end start short? IF  end start short-sum  ELSE  end start serial-sum  THEN  I Y[]!
+  LOOP ;
+
+: report-rows { limit first -- }
+  limit first +DO
+    I check-row
+    I entries-of +DO  I INDICES[]@ COLUMNS U>= IF  I 1 report  LEAVE  THEN  LOOP
+  LOOP ;
 
 : run-of-rows ( -- )
-  BID-X 1+ RUN * ROWS MIN  BID-X RUN * +DO
-    I offset@  I 1+ offset@  { start end }
-    start end U<=  end ENTRIES U<=  AND IF  end start serial-sum  I Y[]!  ELSE  I check-row  THEN
-  LOOP
-;
+  BID-X 1+ RUN * ROWS MIN  BID-X RUN *  { limit first }
+  limit  limit first serial-short-rows  serial-rows
+  is-malformed IF  limit first report-rows  THEN ;
 
-GLOBAL-ID 0= IF  check-ends  THEN
-RUN IF  run-of-rows  ELSE  short-rows  BARRIER  8 0 DO  I long-rows  LOOP  THEN
+: all-rows ( -- )
+  GLOBAL-ID 0= IF  check-ends  THEN
+  SERIAL IF  run-of-rows EXIT  THEN
+  GROUP-SIZE 256 = IF  block-row  ELSE  short-rows  BARRIER  8 0 DO  I long-rows  LOOP  THEN ;
+
+MAKES-PARTS IF  make-parts  ELSE  all-rows  THEN

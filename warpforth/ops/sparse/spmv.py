@@ -3,23 +3,36 @@
 from typing import Any
 
 from warpforth import dtypes, limits
-from warpforth.ops.common.sizing import has_vector_warps
+from warpforth.ops.common.sizing import blocks_to_saturate, ceil_div, has_vector_warps
 from warpforth.ops.definition import CAN_WAIT, Op, Operands, Options
 from warpforth.ops.executor import execute
-from warpforth.ops.plan import FLOATS_AND_F64, BadArgumentError, KernelCheck, OpPlan, PlanBuilder, require_shape
+from warpforth.ops.plan import (
+    FLOATS_AND_F64,
+    Argument,
+    BadArgumentError,
+    Defines,
+    KernelCheck,
+    OpPlan,
+    PlanBuilder,
+    arithmetic_type,
+    require_shape,
+)
 from warpforth.runtime.devices import DeviceName
 from warpforth.target import Target
 
 _INDEX_TYPES = (dtypes.I32, dtypes.I64)
 _GROUP_SIZES = (2, 8, 32)
-_SHORT_RUN, _LONG_RUN = 4, 128  # of rows, for one thread
+_BLOCK = 256
+_TINY_ROW = 4
+_RUN = 4096  # the rows and entries that one thread takes in turn
+_SHORTEST_SEGMENT = 8192
 
 
 def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, device: DeviceName = None) -> Any:
     """A matrix in compressed sparse rows, times the vector `x`.
 
     Row `r` has the values `data[indptr[r]:indptr[r + 1]]`, in the columns at the same places in `indices`. Those may
-    repeat, and be in any order. `indptr` and `indices` are each i32 or i64, and `data` has the type of `x`.
+    repeat, and be in any order. `indptr` and `indices` are each i32 or i64, and `x` has the type of `data`.
 
     The kernel checks the matrix as it reads it, so on a GPU the call waits for it. A malformed one raises
     `ArgumentError`, and leaves `out` undefined. Inside a recording or a graph capture nothing waits, and a malformed
@@ -30,8 +43,8 @@ def spmv(indptr: Any, indices: Any, data: Any, x: Any, *, out: Any = None, devic
 
 def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
     plan = PlanBuilder(operands)
-    x = plan.strided_input("x", FLOATS_AND_F64, (1,))
-    data = plan.strided_input("data", [x.dtype], (1,))
+    data = plan.strided_input("data", FLOATS_AND_F64, (1,))
+    x = plan.strided_input("x", [data.dtype], (1,))
     indptr = plan.strided_input("indptr", _INDEX_TYPES, (1,))
     indices = plan.strided_input("indices", _INDEX_TYPES, (1,))
     require_shape(indices, data.shape, "like `data`")
@@ -51,21 +64,37 @@ def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
         )
     else:
         errors = plan.unused(dtypes.I32)
-    types = {"T": str(x.dtype), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
-    plan.launch(
-        "sparse/spmv",
-        {**types, **_division(target, rows, data.length), "ASSERTS": not options[CAN_WAIT]},
-        {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y, "ERRORS": errors},
+    wide, segment = (
+        arithmetic_type(x.dtype),
+        max(ceil_div(data.length, 2 * blocks_to_saturate(target)), _SHORTEST_SEGMENT),
     )
+    # Unless columns repeat, no row is longer than `x`.
+    has_parts = not has_vector_warps(target) and rows > 0 and min(data.length, x.length) > segment
+    parts = plan.scratch((ceil_div(data.length, segment), 2), wide) if has_parts else plan.unused(wide).reshaped(0, 2)
+    types = {"T": str(x.dtype), "SUM": str(wide), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
+    defines: Defines = {**types, "ASSERTS": not options[CAN_WAIT]}
+    arguments: dict[str, Argument] = {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y}
+    run = _RUN * rows // (rows + data.length + 1) + 1
+    arguments |= {"ERRORS": errors, "PARTS": parts, "SEGMENT": segment, "RUN": run}
+    if has_parts:
+        plan.launch("sparse/spmv", {**defines, "MAKES-PARTS": True}, arguments)
+    plan.launch("sparse/spmv", {**defines, **_division(target, rows, data.length)}, arguments)
     return plan.finish()
 
 
-def _division(target: Target, rows: int, entries: int) -> dict[str, int]:
+def _division(target: Target, rows: int, entries: int) -> Defines:
     """How the rows are divided among threads, which follows from their mean length."""
     if has_vector_warps(target):
-        return {"RUN": _SHORT_RUN if entries > _LONG_RUN * rows else _LONG_RUN}
-    # The widest thread group that an average row keeps busy.
-    return {"GROUP-SIZE": max((size for size in _GROUP_SIZES if size * rows <= entries), default=_GROUP_SIZES[0])}
+        are_tiny = rows <= 4 * entries <= 3 * _TINY_ROW * rows  # most rows, and yet not nearly all are empty
+        return {"SERIAL": True, "TINY": _TINY_ROW if are_tiny else 0}
+    return {"GROUP-SIZE": _group_size(target, rows, entries)}
+
+
+def _group_size(target: Target, rows: int, entries: int) -> int:
+    """The most threads that an average row keeps busy: a whole block only if warps would be too few."""
+    has_few_rows = rows * limits.WARP < blocks_to_saturate(target) * _BLOCK
+    sizes = (*_GROUP_SIZES, _BLOCK) if has_few_rows else _GROUP_SIZES
+    return max((size for size in sizes if size * rows <= entries), default=sizes[0])
 
 
 SPMV = Op("spmv", plan_spmv, ("x", "data", "indptr", "indices"), needs_to_wait=True)
