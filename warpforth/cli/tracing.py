@@ -17,6 +17,7 @@ from warpforth.debugger.traced_kernel import TracedKernel
 from warpforth.debugger.writers import stores_to
 from warpforth.diagnostics.source import Source
 from warpforth.errors import ArgumentError, KernelFault
+from warpforth.garbage_collection import paused_collector
 from warpforth.text import count, listed, one_of, printable, quoted
 
 _Item = TypeVar("_Item")
@@ -35,7 +36,7 @@ def show_lines(kernel: TracedKernel, thread: int, line: str | None, *, timeout: 
         line_format = report.LineFormat(own.name, kernel.sources, shown_depths)
         if not as_json:
             click.echo(f"{printable(kernel.workload.kernel.name)}: {report.describe_thread(kernel, thread)}")
-        with _time_limit(timeout):
+        with _time_limit(timeout), paused_collector():  # the lines make no cycles
             lines = finished_lines(kernel.points, trace, only)
             shown = _show(lines, report.line_json if as_json else None, line_format.text)
             ending = trace.ending()

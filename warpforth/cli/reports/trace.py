@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -44,8 +45,10 @@ class LineFormat:
         self._code_width = max((width for width in widths if width <= _WIDEST_CODE), default=0)
         self._place_width = max(map(len, self._places.values()), default=0)
         self._source_of = functools.cache(self._source_text)
-        self._stack_format = f"  {console.paint('%s', 'good')}"
-        self._locals_format = f"  {console.paint('{ %s }', 'hint')}"
+        # Elsewhere click would take the colours out again, at some cost.
+        self._paint: Callable[[str, str], str] = console.paint if sys.stdout.isatty() else lambda text, _: text
+        self._stack_format = f"  {self._paint('%s', 'good')}"
+        self._locals_format = f"  {self._paint('{ %s }', 'hint')}"
 
     def text(self, finished: FinishedLine) -> str:
         line, depth, stack, named = finished
@@ -61,7 +64,7 @@ class LineFormat:
         return shown if len(code) <= self._code_width else f"{shown}\n{self._margin('')} {'':{self._code_width}}"
 
     def _margin(self, place: str) -> str:
-        return console.paint(f"{place:>{self._place_width}} |", "margin")
+        return self._paint(f"{place:>{self._place_width}} |", "margin")
 
 
 def _value_text(value: Value) -> str:
