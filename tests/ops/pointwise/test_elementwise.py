@@ -6,7 +6,7 @@ import pytest
 import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, assert_lean, exact, gpu_kernels, lean_sass, random
 from tests.ops.strided_calls import float_type, run_strided, some_shape
-from tests.ops.support import H100, misaligned, planning_for, sanitized_as_for_a_gpu
+from tests.ops.support import H100, misaligned, plan_of, planning_for, sanitized_as_for_a_gpu
 from tests.ops.test_plans import CPU
 from warpforth import dtypes
 from warpforth.ops.plan import Operand
@@ -69,6 +69,17 @@ def test_the_edges_of_tiles(call, shape):
     assert_close(call(elementwise, "F* F-", x, row, column, like=x), x - exact(row) * column)
     turned = random(*shape, seed=1).swapaxes(-1, -2).copy().swapaxes(-1, -2)
     assert_close(call(elementwise, "F* F-", turned, x, turned, like=x), turned - exact(x) * turned)
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize(
+    ("shape", "small", "length"),
+    [((22_017, 3), (3,), 96), ((1024, 67), (67,), 2144), ((4001, 7, 3), (7, 1), 21), ((3, 1100, 5, 4), (3, 1, 5, 1), 20)],
+)
+def test_short_rows_are_joined_by_writing_out_a_small_operand(call, shape, small, length):
+    x, other = random(*shape), random(*small)
+    assert_close(call(elementwise, "F-", x, other, like=x), exact(x) - other)
+    assert plan_of(CPU, elementwise, "F-", x, other).launches[1].arguments["Y"].shape[-1] == length
 
 
 def test_more_axes_than_the_kernel_has():

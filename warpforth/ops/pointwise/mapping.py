@@ -9,6 +9,7 @@ from warpforth.ops.common.size_classes import lanes_for, widest_or_one
 from warpforth.ops.common.sizing import ceil_div, has_vector_warps, power_of_two, vector_lanes
 from warpforth.ops.common.strided_rows import LEADING_AXES, Rows, strided_rows
 from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder, ScalarRef, UserHook, arithmetic_type
+from warpforth.ops.pointwise.widening import widened
 from warpforth.target import Target
 
 MOST_OPERANDS = 8
@@ -37,12 +38,14 @@ def map_elements(
     backwards: bool = False,
     has_huge_number: bool = False,
     broadcasts: bool = False,
+    may_widen: bool = True,
 ) -> None:
     """Adds the launch in which `code` takes an element of each operand, and leaves one for each of the results.
 
     The arrays have any strides, and are known to broadcast to the results' shape. Two results need three operands.
     With `backwards`, a GPU starts at the arrays' end. `has_huge_number` says that a number is past the range of f32.
     With `broadcasts`, all operands but the first count as broadcast at any shape and rank, which takes fewer kernels.
+    Unless `may_widen` is false, a small operand may be written out first, so that short rows can be joined.
     """
     y = results[0]
     if not y.length and not user_hook:  # a mistake in a caller's code is an error for empty arrays too
@@ -66,7 +69,15 @@ def map_elements(
     # Axes that happen to have one element, or to merge, are not worth a kernel of their own.
     least_axes = 2 if broadcasts else min(len(y.shape) - 1, 2) if broadcast else 0
     streams = len(inputs) - len(broadcast)
-    for rows in _merged(arrays):
+
+    def copied(array: ArrayRef) -> ArrayRef:
+        map_elements(plan, target, "", [array], copy := plan.scratch(array.shape, array.dtype), may_widen=False)
+        return copy
+
+    pieces = _merged(arrays)
+    if has_vector_warps(target) and may_widen:
+        pieces = [each for rows in pieces for each in widened(rows, copied, splits_rows=not broadcasts)]
+    for rows in pieces:
         layout = _tiles(target, rows, broadcast) if has_vector_warps(target) else _chunks(rows, streams, least_axes)
         sizes = {"LENGTH": rows.rows * rows.length, "HEIGHT": layout.height, "BREADTH": layout.breadth}
         constants = defines | layout.defines | {"REPEATED": _bits(rows, inputs, _repeats)}
@@ -100,7 +111,7 @@ def _tiles(target: Target, rows: Rows, broadcast: Iterable[str]) -> _Layout:
     """For vector warps: a vector for each tile."""
     transposed = _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed)
     shared = _bits(rows, broadcast, lambda each: not _repeats(each) and (each.shape[-2] == 1 or not each.steps[-2]))
-    threads = lanes_for(target, rows.length)
+    threads = lanes_for(target, rows.length) if rows.rows > 1 else limits.WARP
     if transposed:
         threads = vector_lanes(target, 4) if min(rows.arrays["Y"].shape[-2:]) > _SMALLEST_SQUARE else _SMALLEST_SQUARE
     widest = max(_TRANSPOSING_BREADTH, _TILE // power_of_two(rows.rows)) if transposed else _TILE
