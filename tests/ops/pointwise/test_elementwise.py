@@ -74,7 +74,12 @@ def test_the_edges_of_tiles(call, shape):
 @pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("shape", "small", "length"),
-    [((22_017, 3), (3,), 96), ((1024, 67), (67,), 2144), ((4001, 7, 3), (7, 1), 21), ((3, 1100, 5, 4), (3, 1, 5, 1), 20)],
+    [
+        ((22_017, 3), (3,), 96),
+        ((1024, 67), (67,), 2144),
+        ((4001, 7, 3), (7, 1), 21),
+        ((3, 1100, 5, 4), (3, 1, 5, 1), 20),
+    ],
 )
 def test_short_rows_are_joined_by_writing_out_a_small_operand(call, shape, small, length):
     x, other = random(*shape), random(*small)

@@ -14,6 +14,7 @@
 \! const ITEMS 8 -- the elements of each array that a thread holds
 \! const WIDTH 1 -- the elements in one load or store, which divides N
 \! const SIDE THREADS 1 TRANSPOSED SELECT -- of a square that is transposed
+\! const STRIP 1 -- the most columns in a tile that is transposed: a multiple of SIDE
 \! const CHUNK THREADS ITEMS *
 \! hook OF-1 ( f -- f )
 \! hook OF-2 F+
@@ -62,7 +63,7 @@
 \! param LENGTH i64 -- all the elements
 \! param HEIGHT i32 -- the rows of a tile
 \! param BREADTH i32 -- and its columns
-\! shared SQUARES WIDE[8,SIDE,SIDE]
+\! shared BANDS WIDE[TRANSPOSED POPCOUNT 1 MAX,SIDE,STRIP SIDE +] -- rows of each transposed array, padded for the cache
 \! private OPERANDS WIDE[8,ITEMS]
 \! private SQUARE WIDE[SIDE]
 \! private RESULTS WIDE[2,WIDTH]
@@ -174,40 +175,49 @@
   bottom top +DO  a b c I column SHARED INVERT map-vector  LOOP
 ;
 
-: turn-square { operand -- }
-  SIDE 0 UNROLL DO  operand I TID-X SQUARES[]@  I SQUARE[]!  LOOP
+\ Where a transposed array's value is kept, by its row in the band and its column in the tile.
+: turned { operand row column -- addr }  1 operand LSHIFT 1- TRANSPOSED AND POPCOUNT  row column BANDS[] ;
+
+: turn-square { operand column -- }
+  SIDE 0 UNROLL DO  operand I column turned []@  I SQUARE[]!  LOOP
   SQUARE SIDE TRANSPOSE
-  SIDE 0 UNROLL DO  I SQUARE[]@  operand I TID-X SQUARES[]!  LOOP
+  SIDE 0 UNROLL DO  I SQUARE[]@  operand I column turned []!  LOOP
+;
+
+: keep-turned { row column -- }
+  8 0 UNROLL DO  TRANSPOSED I has IF  I 0 OPERANDS[]@  I row column turned []!  THEN  LOOP
+;
+
+: take-turned { row column -- }
+  8 0 UNROLL DO  TRANSPOSED I has IF  I row column turned []@  I 0 OPERANDS[]!  THEN  LOOP
 ;
 
 \ Loads a square of each transposed array along its memory, and turns it in registers.
-: fetch-squares { a b c row left -- }
-  SIDE 0 DO
-    left I + N < IF  row R3 < IF  a b c row  left I +  0 TRANSPOSED fetch  THEN THEN
-    8 0 UNROLL DO  TRANSPOSED I has IF  I 0 OPERANDS[]@  I J TID-X SQUARES[]!  THEN  LOOP
-  LOOP
-  8 0 DO  TRANSPOSED I has IF  I turn-square  THEN  LOOP
+: fetch-squares { a b c top left offset -- }
+  top TID-X +  offset TID-X +  N left - SIDE MIN  { row column count }
+  top SIDE + R3 <= IF
+    count 0 +DO  a b c row  left I +  0 TRANSPOSED fetch  I column keep-turned  LOOP
+  ELSE
+    count 0 +DO  row R3 < IF  a b c row  left I +  0 TRANSPOSED fetch  THEN  I column keep-turned  LOOP
+  THEN
+  SIDE count +DO  I column keep-turned  LOOP  \ any values, since they go to threads past the last column
+  8 0 DO  TRANSPOSED I has IF  I column turn-square  THEN  LOOP
 ;
 
-: map-square { a b c top bottom column -- }
-  top THREADS + bottom MIN  top +DO
-    8 0 UNROLL DO  TRANSPOSED I has IF  I J top - TID-X SQUARES[]@  I 0 OPERANDS[]!  THEN  LOOP
-    a b c I column TRANSPOSED INVERT map-vector
-  LOOP
+: map-turned { a b c row column top left -- }
+  row top -  column left -  take-turned  a b c row column TRANSPOSED INVERT map-vector
 ;
 
-: map-squares { a b c top bottom left right -- }
-  right left +DO
-    I TID-X + { column }
-    bottom top +DO
-      a b c  I TID-X +  J fetch-squares
-      column right < IF  a b c I bottom column map-square  THEN
-    THREADS +LOOP
-  THREADS +LOOP
+\ Turns a whole band first, so that the other arrays are then taken along their rows.
+: map-band { a b c top bottom left right -- }
+  right left +DO  a b c top I  I left -  fetch-squares  SIDE +LOOP
+  right left - SIDE NEGATE AND left + { rest }
+  rest left > IF  bottom top +DO  rest left +DO  a b c J  I TID-X +  top left map-turned  SIDE +LOOP  LOOP  THEN
+  rest TID-X + right < IF  bottom top +DO  a b c I  rest TID-X +  top left map-turned  LOOP  THEN
 ;
 
 : map-matrix { a b c top bottom left right -- }
-  TRANSPOSED IF  a b c top bottom left right map-squares EXIT  THEN
+  TRANSPOSED IF  bottom top +DO  a b c I  I SIDE + bottom MIN  left right map-band  SIDE +LOOP  EXIT  THEN
   right left - THREADS NEGATE AND  0  THREADS 32 = SELECT  left + { rest }
   rest left > IF  bottom top +DO  a b c I left rest map-along  LOOP  THEN
   right rest +DO  I TID-X + right < IF  a b c top bottom  I TID-X +  map-down  THEN  THREADS +LOOP

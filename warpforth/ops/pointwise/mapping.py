@@ -15,9 +15,9 @@ from warpforth.target import Target
 MOST_OPERANDS = 8
 _OPTIONAL_PARAMS = ("Y2", *(f"{kind}{n + 1}" for kind in ("X", "NUMBER-") for n in range(MOST_OPERANDS)))
 _THREADS = 128
-_TILE = 4096  # elements
+_TILE, _TRANSPOSED_TILE = 2**13, 2**15  # elements
 _SMALLEST_SQUARE = 8
-_TRANSPOSING_BREADTH = 64  # so that a tile is square, and takes a few whole lines of the cache each way
+_TURNED_COLUMNS = 512  # of all the transposed inputs together, which then fit in the nearest cache
 
 
 class _Layout(NamedTuple):
@@ -103,22 +103,28 @@ def _repeats(array: ArrayRef) -> bool:
     return not array.has_unit_stride and not array.steps[-1]
 
 
+def _is_shared(array: ArrayRef) -> bool:
+    """Whether neighbouring rows have the same values, and more than one."""
+    return not _repeats(array) and (array.shape[-2] == 1 or not array.steps[-2])
+
+
 def _is_transposed(array: ArrayRef) -> bool:
     return array.shape[-2] > 1 and array.steps[-2] == 1 and abs(array.steps[-1]) > 1
 
 
 def _tiles(target: Target, rows: Rows, broadcast: Iterable[str]) -> _Layout:
     """For vector warps: a vector for each tile."""
-    transposed = _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed)
-    shared = _bits(rows, broadcast, lambda each: not _repeats(each) and (each.shape[-2] == 1 or not each.steps[-2]))
-    threads = lanes_for(target, rows.length) if rows.rows > 1 else limits.WARP
-    if transposed:
-        threads = vector_lanes(target, 4) if min(rows.arrays["Y"].shape[-2:]) > _SMALLEST_SQUARE else _SMALLEST_SQUARE
-    widest = max(_TRANSPOSING_BREADTH, _TILE // power_of_two(rows.rows)) if transposed else _TILE
-    breadth = max(min(rows.length, widest), 1)
-    height = ceil_div(_TILE // breadth, threads) * threads if transposed else _TILE // breadth
-    defines = {"BY-TILES": True, "AXES": LEADING_AXES, "THREADS": threads, "ITEMS": 1}
-    return _Layout(defines | {"SHARED": 0 if transposed else shared, "TRANSPOSED": transposed}, height, breadth)
+    defines = {"BY-TILES": True, "AXES": LEADING_AXES, "ITEMS": 1}
+    if transposed := _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed):
+        side = vector_lanes(target, 4) if min(rows.arrays["Y"].shape[-2:]) > _SMALLEST_SQUARE else _SMALLEST_SQUARE
+        strip = _TURNED_COLUMNS // power_of_two(transposed.bit_count())
+        breadth = min(rows.length, strip)
+        defines |= {"THREADS": side, "TRANSPOSED": transposed, "STRIP": strip}
+        return _Layout(defines, ceil_div(_TRANSPOSED_TILE, breadth * side) * side, breadth)
+    breadth = max(min(rows.length, _TILE), 1)
+    defines["THREADS"] = lanes_for(target, rows.length) if rows.rows > 1 else limits.WARP
+    defines["SHARED"] = _bits(rows, broadcast, _is_shared)
+    return _Layout(defines, _TILE // breadth, breadth)
 
 
 def _chunks(rows: Rows, streams: int, least_axes: int) -> _Layout:
