@@ -1,15 +1,18 @@
-\! kernel batch-statistics -- each channel's mean, and the scale that normalises and weights it, from the moments of its parts
+\! kernel batch-statistics -- what normalises and weights each channel, from the moments of its parts
 \! include "../common/thread-groups.forth"
 \! include "scaling.forth"
 \! type T f32
+\! type TB f32
 \! const GROUPED TRUE -- whether a channel may have several threads
 \! param MOMENTS f32[CHANNELS,PARTS,5] optional -- from batch-moments.forth
 \! param WIDE-MOMENTS f64[3,PARTS,CHANNELS] optional -- or from batch-moments-f64.forth
 \! param WEIGHT T[CHANNELS] strided
+\! param BIAS TB[CHANNELS] strided
 \! param GAINS f32[CHANNELS] -- a factor on the values, chosen so that their statistics fit in f32
 \! param MEAN f32[CHANNELS]
 \! param RESIDUE f32[CHANNELS] -- the mean's rounding error
 \! param SCALE f32[CHANNELS] -- WEIGHT over the root of the biased variance plus EPS
+\! param SHIFT f32[CHANNELS] -- BIAS, so that the next launch is the same for any type of that
 \! param CHANNELS i32
 \! param PARTS i32
 \! param EPS f32
@@ -21,9 +24,11 @@
 \! input MOMENTS 2 2 0 2 1  2 11 1 8 2
 \! input WIDE-MOMENTS none
 \! input WEIGHT 10
+\! input BIAS 3
 \! expect GAINS 1
 \! expect MEAN 4
 \! expect SCALE 4.472136
+\! expect SHIFT 3
 
 \ A thread group handles one channel, and its threads take the parts in turn. No part is empty. The parts are few enough
 \ to join in f64, which holds the square of any f32.
@@ -57,6 +62,7 @@
   centre gain F* ROUNDED []!  ROUNDED []@  channel MEAN[]!
   centre gain F* ROUNDED []@ F-  channel RESIDUE[]!
   scatter gain F* gain F* FRSQRT  channel WEIGHT[]@ F*  channel SCALE[]!
+  channel BIAS[]@  channel SHIFT[]!
 ;
 
 channel CHANNELS < IF  own-sums  ELSE  0.0 0.0 0.0 0.0  THEN

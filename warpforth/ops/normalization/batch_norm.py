@@ -58,9 +58,9 @@ def plan_batch_norm(target: Target, operands: Operands, options: Options) -> OpP
     if has_statistics:
         map_elements(plan, target, "NORMALIZED", [x, *statistics, ScalarRef("eps"), weight, bias], y, broadcasts=True)
     else:
-        statistics = along_channels(plan_statistics(plan, target, x, per_channel[0]))
+        statistics = along_channels(plan_statistics(plan, target, x, *per_channel))
         # The end of `x` was read last, so it is still in the cache.
-        map_elements(plan, target, "RESCALED", [x, *statistics, bias], y, backwards=True, broadcasts=True)
+        map_elements(plan, target, "RESCALED", [x, *statistics], y, backwards=True, broadcasts=True)
     return plan.finish()
 
 

@@ -36,8 +36,8 @@ class _Division(NamedTuple):
     block: tuple[int, int] | None = None
 
 
-def plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef) -> list[ArrayRef]:
-    """Adds the launches that find each channel's gain, mean, residue and scale, and returns their arrays."""
+def plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef, weight: ArrayRef, bias: ArrayRef) -> list[ArrayRef]:
+    """Adds the launches that find each channel's gain, mean, residue, scale and shift, and returns their arrays."""
     channels = x.shape[1]
     # The axes that lie within a channel's stride make the rows, and the others the samples.
     order = [axis for axis in axes_by_stride(x) if x.shape[axis] > 1 or axis == 1]
@@ -49,11 +49,11 @@ def plan_statistics(plan: PlanBuilder, target: Target, x: ArrayRef, weight: Arra
         moments = _add_moments(plan, [_divide(target, each) for each in pieces], x, is_wide=False)
         size = min(power_of_two(moments.shape[1] // _PARTS_FOR_A_THREAD), _LARGEST_GROUP)
         given, absent, block = "MOMENTS", "WIDE-MOMENTS?", (size, _THREADS // size if size <= limits.WARP else 1)
-    statistics = {name: plan.scratch([channels], dtypes.F32) for name in ("GAINS", "MEAN", "RESIDUE", "SCALE")}
+    statistics = {name: plan.scratch([channels], dtypes.F32) for name in ("GAINS", "MEAN", "RESIDUE", "SCALE", "SHIFT")}
     plan.launch(
         "normalization/batch-statistics",
-        {"T": str(weight.dtype), "GROUPED": not is_vector, absent: False},
-        {given: moments, "WEIGHT": weight, **statistics, "EPS": ScalarRef("eps")},
+        {"T": str(weight.dtype), "TB": str(bias.dtype), "GROUPED": not is_vector, absent: False},
+        {given: moments, "WEIGHT": weight, "BIAS": bias, **statistics, "EPS": ScalarRef("eps")},
         block=block,
     )
     return [*statistics.values()]
