@@ -140,14 +140,15 @@ class KernelInterface(NamedTuple):
     windowed: tuple[Array, ...] = ()  # the params and scratch arrays that fill a panel or take a sum
     has_paired_panels: bool = False
     # The names of the arrays that a GPU variant can make more of, as `ir/analysis/array_accesses.py` finds them.
-    joinable_records: frozenset[str] = frozenset()
-    joinable: frozenset[str] = frozenset()
-    read_only: frozenset[str] = frozenset()
+    joinable_records: tuple[str, ...] = ()
+    joinable: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
 
     @property
     def usual_assumptions(self) -> Assumptions:
         """What its code assumes when it is compiled for no launch in particular."""
-        return Assumptions(aligned_rows=frozenset(array.name for array in self.windowed), aligned=self.joinable_records)
+        windowed = frozenset(array.name for array in self.windowed)
+        return Assumptions(aligned_rows=windowed, aligned=frozenset(self.joinable_records))
 
     def hidden_arguments(self, target: Target) -> list[HiddenArgument]:
         """The arguments that follow the params on a target, in order."""

@@ -69,9 +69,9 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         diagnostics=tuple(analysis.diagnostics),
         windowed=function.windowed,
         has_paired_panels=any(panel.is_paired for pipe in function.pipes for panel in pipe.panels),
-        joinable_records=array_accesses.joinable_records(function.params),
-        joinable=array_accesses.joinable_arrays(function),
-        read_only=array_accesses.read_only_arrays(function),
+        joinable_records=tuple(sorted(array_accesses.joinable_records(function.params))),
+        joinable=tuple(sorted(array_accesses.joinable_arrays(function))),
+        read_only=tuple(sorted(array_accesses.read_only_arrays(function))),
     )
 
 

@@ -38,7 +38,7 @@ class CheckedCall(NamedTuple):
 
     def possible_overlaps(self) -> tuple[overlaps.PossibleOverlap, ...]:
         """The pairs of arrays whose distance decides the variant."""
-        return overlaps.possible_overlaps(self.spans, self.aligned_rows | self.specialization.interface.read_only)
+        return overlaps.possible_overlaps(self.spans, self.aligned_rows.union(self.specialization.interface.read_only))
 
     def overlapping(self) -> frozenset[str]:
         """The arrays that an overlap affects at this call's own addresses."""
@@ -56,12 +56,12 @@ class CheckedCall(NamedTuple):
         )
         misaligned = {name for name, address in self.addresses.items() if address % WIDEST_ACCESS}
         # All or none, so that slices which start anywhere need only one more variant.
-        joined = interface.joinable if misaligned.isdisjoint(interface.joinable) else frozenset()
+        joined = interface.joinable if misaligned.isdisjoint(interface.joinable) else ()
         return sizes._replace(
             aligned_rows=self.aligned_rows - overlapping,
             has_even_grid=interface.has_paired_panels and self.grid[0] % 2 == 0,
-            aligned=joined | (interface.joinable_records - misaligned),
-            read_only=interface.read_only - overlapping,
+            aligned=frozenset((*joined, *interface.joinable_records)) - misaligned,
+            read_only=frozenset(interface.read_only) - overlapping,
             most_threads=None if sizes.block else variants.most_threads(self.block, interface.constant_block),
         )
 
