@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.backends.cpu.test_processors import between_guard_pages
-from tests.ops.conftest import BF16, assert_close, exact, poisoned, random
+from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, poisoned, random
 from tests.ops.gemm.test_layouts_and_types import by_columns, in_some_layout
 from tests.ops.support import H100, plan_of, planning_for
 from warpforth import ops
@@ -78,6 +78,14 @@ def test_idle_lanes_read_nothing_past_the_end_of_an_array(rows):
     for b in memory.reshape(-1, 3), memory.reshape(-1, 11).T, memory.reshape(-1, 3)[::-1]:
         a = random(rows, len(b))
         assert_close(ops.matmul(a, b, device="cpu"), exact(a) @ exact(b))
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+@pytest.mark.parametrize(("rows", "columns"), [(4099, 1), (1, 4099)], ids=["dots", "columns"])
+def test_a_gpus_kernels_keep_to_registers_and_have_several_loads_on_their_way(rows, columns):
+    a, b = np.empty((rows, 4099), np.float32), np.empty((4099, columns), np.float32)
+    assert lean_sass(gpu_kernels(ops.matmul, a, b)[:1], "sm_90").count("LDG") >= 20
 
 
 def test_terms_that_a_warp_reads_twice_count_once():

@@ -11,6 +11,11 @@
   tile i0 i1 i2 split
 ;
 
+\ The same where a job is short, and so should not divide unless there are several matrices or splits.
+: FIND-JOB { job tiles b0 b1 b2 -- tile i0 i1 i2 split }
+  job tiles < IF  job 0 0 0 0  ELSE  job tiles b0 b1 b2 TILE-MATRIX-AND-SPLIT  THEN
+;
+
 \ The terms of each sum that belong to a split.
 : SPLIT-TERMS { split segment terms -- start end }
   split segment *  segment IF  DUP segment + terms MIN  ELSE  terms  THEN

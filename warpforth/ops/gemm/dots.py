@@ -18,6 +18,16 @@ _WARPS_OF_A_MULTIPROCESSOR = 32  # that keep enough loads on their way
 _BYTES_FOR_A_VECTOR_WARP = 2**17  # of the long operand, which the next rows of the other then find in the cache
 
 
+def _groups_for_each_warp(target: Target, problem: Problem) -> int:
+    """If just enough warps to fill a GPU shared them."""
+    return (
+        problem.matrices
+        * problem.rows
+        * problem.columns
+        // (_ROWS * target.multiprocessors * _WARPS_OF_A_MULTIPROCESSOR)
+    )
+
+
 def choose_segment(target: Target, problem: Problem) -> int:
     """Splits keep digits, and on a GPU give more warps."""
     segment = _LONGEST_SEGMENT if problem.terms <= LONGEST_UNCOMPENSATED_ROW else _ACCURATE_SEGMENT
@@ -35,10 +45,13 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
     if max(problem.rows, problem.columns) > _MANY_ROWS:
         exchanges = problem.rows > problem.columns
     a, b, _ = matrices.transposed() if exchanges else matrices
-    rows, warps, groups = _ROWS, _WARPS, 1
+    terms = split.segment or problem.terms
     if has_vector_warps(target):  # the sums take at most half of the registers
         rows, warps = min(max(vector_lanes(target, sum_type(a.dtype).size) // 4, 1), _ROWS), 1
-        groups = min(ceil_div(_BYTES_FOR_A_VECTOR_WARP, rows * (split.segment or a.shape[-1]) * b.itemsize), WARP)
+        groups = min(ceil_div(_BYTES_FOR_A_VECTOR_WARP, rows * terms * b.itemsize), WARP)
+    else:  # short sums share the work of finding a warp's place, if that leaves enough warps
+        rows, warps = _ROWS, _WARPS
+        groups = max(min(_SHORTEST_SEGMENT // terms, _groups_for_each_warp(target, problem)), 1)
     defines: Defines = {**matrices.types, "T": str(a.dtype), "TB": str(b.dtype), "ROWS": rows, "WARPS": warps}
     arguments: dict[str, Argument] = {"A": a, "B": b.transposed(), "C-TRANSPOSED": exchanges, "GROUPS": groups}
     finishing.launch(plan, "gemm/matmul-dots", defines, arguments | split.arguments(plan))

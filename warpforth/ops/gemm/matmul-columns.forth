@@ -68,8 +68,7 @@
     sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  column BIAS[]@ F+  THEN  EPILOGUE  i0 i1 i2 row column C[]!
   THEN ;
 
-GLOBAL-ID N /MOD { column job }
-job groups < IF  job 0 0 0 0  ELSE  job groups B0 B1 B2 TILE-MATRIX-AND-SPLIT  THEN { group i0 i1 i2 split }
+GLOBAL-ID N /MOD  groups B0 B1 B2 FIND-JOB { column group i0 i1 i2 split }
 split SPLITS >= IF  EXIT  THEN
 i0 i1 i2 group column  split SEGMENT TERMS SPLIT-TERMS  multiply
 ROWS 0 UNROLL DO

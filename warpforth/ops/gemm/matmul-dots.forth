@@ -72,7 +72,7 @@
 : multiply { i0 i1 i2 row group start end -- }
   ROWS 0 UNROLL DO  0.0 I SUMS[]!  LOOP
   end start - 31 AND { rest }
-  end rest - start +DO  i0 i1 i2 row group  I TID-X +  TRUE add-terms  32 +LOOP
+  end start - 0 MAX TERMS MIN 32 /  0 UNROLL +DO  i0 i1 i2 row group  I 32 * start + TID-X +  TRUE add-terms  LOOP
   rest IF  i0 i1 i2 row group  end 32 - TID-X +  TID-X 32 rest - >=  add-terms  THEN ;
 
 : keep { owner -- }
@@ -85,12 +85,12 @@
     sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  column BIAS[]@ F+  THEN  EPILOGUE  i0 i1 i2 row column C[]!
   THEN ;
 
-BID-X WARPS * TID-Y +  M /MOD  all-groups GROUPS CEIL/  B0 B1 B2 TILE-MATRIX-AND-SPLIT { row share i0 i1 i2 split }
+BID-X WARPS * TID-Y +  M /MOD  all-groups GROUPS CEIL/  B0 B1 B2 FIND-JOB { row share i0 i1 i2 split }
 split SPLITS >= IF  EXIT  THEN
 split SEGMENT TERMS SPLIT-TERMS { start end }
 share GROUPS *  all-groups OVER - GROUPS MIN { first count }
 count 0 DO  i0 i1 i2 row  first I +  start end multiply  I keep  LOOP
-N ROWS MIN 0 DO
+ROWS 0 UNROLL DO
   first TID-X +  I in-group { column }
   TID-X count <  column N <  AND IF  I RESULTS[]@ split i0 i1 i2  row column C-TRANSPOSED AS-STORED  store  THEN
 LOOP
