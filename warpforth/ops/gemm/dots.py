@@ -13,9 +13,14 @@ from warpforth.target import Target
 _ROWS, _WARPS = 4, 4
 _MANY_ROWS = 16
 _LONGEST_SEGMENT, _SHORTEST_SEGMENT = 8192, 1024
-_ACCURATE_SEGMENT = 2048  # for sums that are long enough to need compensation
+_ACCURATE_STEPS = 64  # of each lane, in sums that are long enough to need compensation
 _WARPS_OF_A_MULTIPROCESSOR = 32  # that keep enough loads on their way
 _BYTES_FOR_A_VECTOR_WARP = 2**17  # of the long operand, which the next rows of the other then find in the cache
+
+
+def _lanes(target: Target, problem: Problem) -> int:
+    """On the CPU each sum takes two registers."""
+    return 2 * vector_lanes(target, sum_type(problem.factor).size) if has_vector_warps(target) else WARP
 
 
 def _groups_for_each_warp(target: Target, problem: Problem) -> int:
@@ -30,7 +35,9 @@ def _groups_for_each_warp(target: Target, problem: Problem) -> int:
 
 def choose_segment(target: Target, problem: Problem) -> int:
     """Splits keep digits, and on a GPU give more warps."""
-    segment = _LONGEST_SEGMENT if problem.terms <= LONGEST_UNCOMPENSATED_ROW else _ACCURATE_SEGMENT
+    segment = (
+        _LONGEST_SEGMENT if problem.terms <= LONGEST_UNCOMPENSATED_ROW else _ACCURATE_STEPS * _lanes(target, problem)
+    )
     if not has_vector_warps(target):
         warps = ceil_div(problem.matrices * problem.rows * problem.columns, _ROWS)
         splits = max(target.multiprocessors * _WARPS_OF_A_MULTIPROCESSOR // warps, 1)
@@ -46,12 +53,12 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         exchanges = problem.rows > problem.columns
     a, b, _ = matrices.transposed() if exchanges else matrices
     terms = split.segment or problem.terms
-    if has_vector_warps(target):  # the sums take at most half of the registers
-        rows, warps = min(max(vector_lanes(target, sum_type(a.dtype).size) // 4, 1), _ROWS), 1
-        groups = min(ceil_div(_BYTES_FOR_A_VECTOR_WARP, rows * terms * b.itemsize), WARP)
+    lanes, warps = _lanes(target, problem), 1 if has_vector_warps(target) else _WARPS
+    if has_vector_warps(target):
+        groups = min(ceil_div(_BYTES_FOR_A_VECTOR_WARP, _ROWS * terms * b.itemsize), lanes)
     else:  # short sums share the work of finding a warp's place, if that leaves enough warps
-        rows, warps = _ROWS, _WARPS
         groups = max(min(_SHORTEST_SEGMENT // terms, _groups_for_each_warp(target, problem)), 1)
-    defines: Defines = {**matrices.types, "T": str(a.dtype), "TB": str(b.dtype), "ROWS": rows, "WARPS": warps}
+    defines: Defines = {**matrices.types, "T": str(a.dtype), "TB": str(b.dtype), "ROWS": _ROWS}
+    defines = {**defines, "LANES": lanes, "WARPS": warps}
     arguments: dict[str, Argument] = {"A": a, "B": b.transposed(), "C-TRANSPOSED": exchanges, "GROUPS": groups}
     finishing.launch(plan, "gemm/matmul-dots", defines, arguments | split.arguments(plan))

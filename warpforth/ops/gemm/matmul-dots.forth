@@ -10,7 +10,9 @@
 \! include "block-layout.forth"
 \! hook EPILOGUE ( f -- f )
 \! const ROWS 4 -- the rows of B in a group, which share each element of A
+\! const LANES 32 -- fewer for a processor's narrow vectors, with one warp
 \! const WARPS 4
+\! const LONGEST 16384 -- the most terms for one warp
 \! param A T[B0,B1,B2,M,TERMS] strided
 \! param B TB[B0,B1,B2,N,TERMS] strided
 \! param C RESULT[B0,B1,B2,C-ROWS,C-COLUMNS] strided
@@ -31,11 +33,12 @@
 \! param GROUPS i32 -- for each warp
 \! private SUMS SUM[ROWS]
 \! private RESULTS SUM[ROWS]
-\! assert TERMS 32 >= -- each lane has a term
-\! assert GROUPS 1 33 WITHIN -- a lane keeps each group's results
+\! assert TERMS LANES >= -- each lane has a term
+\! assert SEGMENT TERMS SEGMENT SELECT  LONGEST <= -- longer sums are split
+\! assert GROUPS 1- LANES U< -- a lane keeps each group's results
 \! assert M N C-TRANSPOSED IF SWAP THEN  C-COLUMNS =  SWAP C-ROWS =  AND -- C has the product's shape
 \! grid N ROWS GROUPS * CEIL/  M * B0 * B1 * B2 * SPLITS *  WARPS CEIL/
-\! block 32 WARPS fixed
+\! block LANES WARPS fixed
 \! input B0 1
 \! input B1 1
 \! input B2 1
@@ -71,12 +74,12 @@
 \ The last step overlaps the one before, since a load with idle lanes is slow on a processor.
 : multiply { i0 i1 i2 row group start end -- }
   ROWS 0 UNROLL DO  0.0 I SUMS[]!  LOOP
-  end start - 31 AND { rest }
-  end start - 0 MAX TERMS MIN 32 /  0 UNROLL +DO  i0 i1 i2 row group  I 32 * start + TID-X +  TRUE add-terms  LOOP
-  rest IF  i0 i1 i2 row group  end 32 - TID-X +  TID-X 32 rest - >=  add-terms  THEN ;
+  end start - 0 MAX LONGEST MIN  LANES /MOD { rest steps }
+  steps 0 UNROLL +DO  i0 i1 i2 row group  I LANES * start + TID-X +  TRUE add-terms  LOOP
+  rest IF  i0 i1 i2 row group  end LANES - TID-X +  TID-X LANES rest - >=  add-terms  THEN ;
 
 : keep { owner -- }
-  ROWS 0 UNROLL DO  I SUMS[]@ WARP-SUM  I RESULTS[]@  TID-X owner 31 AND = SELECT  I RESULTS[]!  LOOP ;
+  ROWS 0 UNROLL DO  I SUMS[]@ WARP-SUM  I RESULTS[]@  TID-X owner LANES 1- AND = SELECT  I RESULTS[]!  LOOP ;
 
 : store { sum split i0 i1 i2 row column -- }
   SEGMENT IF
