@@ -136,7 +136,7 @@
     first 1 TRUE exchange-bits
     LANES 16 >= IF  first 4 TRUE exchange-bits  THEN
     LANES 8 =  LANES 32 =  OR IF  first LANES 4 / FALSE exchange-bits  THEN
-  LANES +LOOP ;
+    LANES +LOOP ;
 
 \ It reads B a row at a time, and with no mask as far as the strips are whole.
 : pack-rows { in-b width count -- }
@@ -222,7 +222,7 @@
         I STRIPS *  height 1- I -  width count is-first is-last  ROWS add-slice
       ROWS +LOOP
     THEN
-  DEPTH +LOOP ;
+    DEPTH +LOOP ;
 
 M HEIGHT CEIL/ { down }
 BID-X  down N STRIPS LANES * CEIL/ *  B0 B1 B2 MATRICES CEIL/ TILE-MATRIX-AND-SPLIT { tile i0 i1 share split }
