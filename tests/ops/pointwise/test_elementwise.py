@@ -62,8 +62,8 @@ def test_a_column_and_a_row(call):
     assert_close(call(elementwise, "F-", column, row, like=column * row), exact(column) - row)
 
 
-@pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize("shape", [(2100, 2), (5, 17), (35, 127), (35, 128), (2, 4099), (70, 3, 5), (3, 67, 131)])
+@pytest.mark.sweep
+@pytest.mark.parametrize("shape", [(2100, 2), (5, 17), (35, 127), (35, 128), (2, 4099), (70, 3, 5), (3, 67, 300)])
 def test_the_edges_of_tiles(call, shape):
     x, row, column = random(*shape), random(shape[-1]), random(shape[-2], 1)
     assert_close(call(elementwise, "F* F-", x, row, column, like=x), x - exact(row) * column)

@@ -16,7 +16,7 @@ MOST_OPERANDS = 8
 _OPTIONAL_PARAMS = ("Y2", *(f"{kind}{n + 1}" for kind in ("X", "NUMBER-") for n in range(MOST_OPERANDS)))
 _THREADS = 128
 _TILE, _TRANSPOSED_TILE = 2**13, 2**15  # elements
-_SMALLEST_SQUARE = 8
+_SHORTEST_TO_TURN = 64  # of the sides of a transposed matrix
 _TURNED_COLUMNS = 512  # of all the transposed inputs together, which then fit in the nearest cache
 
 
@@ -115,13 +115,17 @@ def _is_transposed(array: ArrayRef) -> bool:
 def _tiles(target: Target, rows: Rows, broadcast: Iterable[str]) -> _Layout:
     """For vector warps: a vector for each tile."""
     defines = {"BY-TILES": True, "AXES": LEADING_AXES, "ITEMS": 1}
-    if transposed := _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed):
-        side = vector_lanes(target, 4) if min(rows.arrays["Y"].shape[-2:]) > _SMALLEST_SQUARE else _SMALLEST_SQUARE
+    transposed = _bits(rows, (param for param in rows.arrays if param.startswith("X")), _is_transposed)
+    matrix_height = rows.arrays["Y"].shape[-2]
+    if transposed and min(matrix_height, rows.length) >= _SHORTEST_TO_TURN:
+        side = vector_lanes(target, 4)
         strip = _TURNED_COLUMNS // power_of_two(transposed.bit_count())
         breadth = min(rows.length, strip)
         defines |= {"THREADS": side, "TRANSPOSED": transposed, "STRIP": strip}
         return _Layout(defines, ceil_div(_TRANSPOSED_TILE, breadth * side) * side, breadth)
-    breadth = max(min(rows.length, _TILE), 1)
+    # A thin matrix that is transposed is gathered. A tile has all its rows, so that it uses the whole of each line.
+    widest = _TILE // power_of_two(min(matrix_height, _SHORTEST_TO_TURN)) if transposed else _TILE
+    breadth = max(min(rows.length, widest), 1)
     defines["THREADS"] = lanes_for(target, rows.length) if rows.rows > 1 else limits.WARP
     defines["SHARED"] = _bits(rows, broadcast, _is_shared)
     return _Layout(defines, _TILE // breadth, breadth)
