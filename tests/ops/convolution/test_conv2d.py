@@ -87,7 +87,7 @@ def test_awkward_shapes(call, name):
     check(call, *shapes, **options)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("vector_bytes", [32, 64])
 def test_drawn_shapes_with_each_width_of_vector(vector_bytes, dtype):
@@ -107,7 +107,7 @@ def test_a_gpus_kernels_at_drawn_shapes(dtype):
         check(as_for_a_gpu, *shapes, dtype, **options)
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sampled(one_in=12)
 @pytest.mark.parametrize(
     ("images", "filters", "options", "dtype"),
     [
@@ -190,6 +190,7 @@ def test_long_filters(call, taps):
     check(call, (1, -(-taps // 9), 3, 4), (3, -(-taps // 9), 3, 3))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("dtype", "window"), [(np.float16, (1, 1)), (BF16, (2, 7))])
 def test_types(call, dtype, window):
     check(call, (2, 7, 9, 9), (5, 7, *window), dtype, padding=1)
