@@ -105,7 +105,7 @@ def test_a_gpus_plan_is_clean_under_the_sanitizer():
 
 def test_the_cpu_optimises_the_largest_variant():
     q, k = np.zeros((1, 1, 70, 250), np.float16), np.zeros((1, 1, 9000, 250), np.float16)
-    (launch,) = plan_of(devices.choose("cpu").target, ops.attention, q, k, k, causal=True).launches
+    (launch,) = plan_of(devices.choose("cpu").target, ops.attention, q, k, k, causal=True, kv_splits=1).launches
     function = kernels.for_launch(launch)._declared.function
     assert compiler.emit(function, Options("", (256, 1, 1), processor.host())).warp.level == 2
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.ops.conftest import BF16, assert_close, random
+from tests.ops.conftest import BF16, assert_close, assert_lean, gpu_kernels, random
 from tests.ops.flash_attention import oracle
 from tests.ops.support import H100, plan_of
 from warpforth import ops
@@ -35,7 +35,7 @@ def random_sizes(rng):
     return kv_heads * group, kv_heads, *(log_uniform(rng, most) for most in (70, 150, 256, 256))
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sweep
 @pytest.mark.usefixtures("_each_width")
 def test_random_sizes():
     rng = np.random.default_rng(0)
@@ -70,6 +70,15 @@ def test_a_million_keys_lose_no_digits(rows):
 def test_a_gpus_classes_of_head_sizes():
     for sizes in [(1, 70, 1, 32), (3, 300, 33, 7), (9, 70, 3, 64), (40, 70, 50, 17), (20, 40, 65, 200), (2, 9, 255, 1)]:
         check(*arrays(2, 1, *sizes), device="cuda", causal=True)
+
+
+@pytest.mark.sweep
+@pytest.mark.standin
+@pytest.mark.parametrize("features", [7, 200])
+@pytest.mark.parametrize("queries", [1, 100])
+def test_a_gpus_classes_are_lean(queries, features):
+    q, k = (np.zeros((1, 2, length, features), np.float32) for length in (queries, 100))
+    assert_lean(gpu_kernels(ops.attention, q, k, k, causal=True), "sm_90")
 
 
 def test_a_hundred_shapes_share_a_few_kernels():

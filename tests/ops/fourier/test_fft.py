@@ -158,7 +158,7 @@ def test_any_smooth_length_is_divided_within_the_kernels_limits():
         assert max(radices) <= 1024 and max(len(factors.round_radices(each)) for each in radices) <= 7
 
 
-@pytest.mark.sampled(one_in=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128, np.float32])
 @pytest.mark.parametrize("vector_bytes", [64, 32])
 def test_each_division_among_a_processors_tiles(monkeypatch, vector_bytes, dtype):

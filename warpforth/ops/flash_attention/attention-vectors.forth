@@ -101,7 +101,7 @@ LENGTHS? IF  entry LENGTHS[]@  DUP TK CHECK-LENGTH  ELSE  TK  THEN VALUE filled
     row rows 1- MIN first-row + >U32 sharers >U32 /MOD { sharer query }
     kv-head sharers * sharer + row ROW-HEADS[]!  query row ROW-QUERIES[]!
     query keys-seen-by  row ENDS[]!  row FIRSTS[]!
-  WIDTH +LOOP ;
+    WIDTH +LOOP ;
 
 : place-of { row -- entry head query }  entry  row ROW-HEADS[]@  row ROW-QUERIES[]@ ;
 
@@ -111,7 +111,7 @@ LENGTHS? IF  entry LENGTHS[]@  DUP TK CHECK-LENGTH  ELSE  TK  THEN VALUE filled
 : find-pages ( -- )
   key-count 0 +DO  I TID-X + { n }
     n clamped first-key + >U32 SLOTS >U32 /MOD  entry SWAP TABLE[]@  DUP POOL CHECK-PAGE  n KEY-PAGES[]!  n KEY-SLOTS[]!
-  WIDTH +LOOP ;
+    WIDTH +LOOP ;
 
 : slot-of { n -- page kv-head slot }
   TABLE? IF  n KEY-PAGES[]@ kv-head n KEY-SLOTS[]@  ELSE  entry kv-head first-key n +  THEN ;

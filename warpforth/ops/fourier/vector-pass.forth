@@ -179,17 +179,14 @@ WIDTH 2/ CONSTANT HALF
 WIDTH GROUPS COLUMNS * is-only-pass NEXT-RADICES OR SELECT PARTS * VALUE x-step
 DONE WIDTH DONE 1 > SELECT 2* VALUE y-step
 
-: look-ahead ( -- )
-  is-only-pass IF
-    first-column WIDTH + X-PITCH *  first-column Y-PITCH *  HEIGHT
-  ELSE NEXT-RADICES IF
-    signal 1+ X-PITCH *  signal Y-PITCH *  RADIX COLUMNS * WIDTH CEIL/
-  ELSE
-    signal X-PITCH *  group COLUMNS * first-column + WIDTH + PARTS * +
-    signal Y-PITCH *  group RADIX * DONE *  first-column 1 RADIX DONE 1 > SELECT * + 2* +  RADIX
-  THEN THEN
-  TO rows-ahead  TO y-ahead  TO x-ahead
+: next-rows ( -- x-start y-start rows )
+  is-only-pass IF  first-column WIDTH + X-PITCH *  first-column Y-PITCH *  HEIGHT EXIT  THEN
+  NEXT-RADICES IF  signal 1+ X-PITCH *  signal Y-PITCH *  RADIX COLUMNS * WIDTH CEIL/ EXIT  THEN
+  signal X-PITCH *  group COLUMNS * first-column + WIDTH + PARTS * +
+  signal Y-PITCH *  group RADIX * DONE *  first-column 1 RADIX DONE 1 > SELECT * + 2* +  RADIX
 ;
+
+: look-ahead ( -- )  next-rows TO rows-ahead  TO y-ahead  TO x-ahead ;
 
 : fetch-row { origin start count -- }
   origin start count + 1- []+ PREFETCH

@@ -117,7 +117,7 @@
       turn parts + unit = { is-done }
       0  turn parts +  is-done SELECT TO turn
       radix 1- step * is-done AND  first + 1+ TO first
-    first TOP height + >= UNTIL
+      first TOP height + >= UNTIL
     parts radix * TO parts
   REPEAT
 ;
