@@ -141,11 +141,10 @@ def test_a_masked_key_does_not_reach_the_output(device, path, bad):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_each_output_is_written_once(dtype, queries):
     with ops.sanitized() as results:
-        ops.attention(*inputs(4, 2, queries, 70, 24, dtype), causal=True, kv_splits=1, return_lse=True)
+        ops.attention(*inputs(4, 2, queries, 70, 24, dtype), causal=True, kv_splits=1)
     (result,) = results
-    outputs = [result.counts.arrays[name] for name in ("OUT", "LSE" if queries < 70 else "LOG-WEIGHTS")]
-    assert all((each.writes == 1).all() for each in outputs)
-    assert (result.counts.atomics, result.counts.global_stores) == (0, sum(each.stores for each in outputs))
+    assert (result.counts.arrays["OUT"].writes == 1).all()
+    assert (result.counts.atomics, result.counts.global_stores) == (0, result.counts.arrays["OUT"].stores)
 
 
 def test_no_queries_give_an_empty_result():

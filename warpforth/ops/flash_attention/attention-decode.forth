@@ -24,12 +24,13 @@
 \! param KEYS T[PAGES,KV-HEADS,SLOTS,K-WIDTH] strided -- without a TABLE, a page for each entry of the batch
 \! param VALUES T[PAGES,KV-HEADS,SLOTS,V-WIDTH] strided
 \! param OUT RESULT[RESULTS,HEADS,TQ,V-WIDTH] strided
-\! param LSE f32[RESULTS,HEADS,TQ] optional
+\! param LSE f32[LOGS,HEADS,TQ] optional
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,TABLE-WIDTH] strided optional
 \! param MASK M[BATCH,HEADS,TQ,MASK-WIDTH] strided optional
 \! param BATCH i32
 \! param RESULTS i32 -- BATCH times the splits
+\! param LOGS i32 -- RESULTS, or 0 to store no LSE
 \! param HEADS i32
 \! param KV-HEADS i32
 \! param PAGES i32
@@ -58,6 +59,7 @@
 \! block GROUP-SIZE GROUPS fixed
 \! input BATCH 1
 \! input RESULTS 1
+\! input LOGS 1
 \! input HEADS 1
 \! input KV-HEADS 1
 \! input PAGES 2
@@ -156,5 +158,5 @@ ROW-COUNT value-features * thread +DO
   I >U32 value-features >U32 /MOD { column row }
   row column MERGE-GROUPS { mean weight }
   mean  row BATCH RESULT-PLACE column OUT[]!
-  LSE?  column 0=  AND IF  weight  row BATCH RESULT-PLACE LSE[]!  THEN
+  LSE?  column 0= LOGS 0> AND  AND IF  weight  row BATCH RESULT-PLACE LSE[]!  THEN
 BDIM-X BDIM-Y * +LOOP

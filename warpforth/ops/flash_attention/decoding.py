@@ -62,7 +62,7 @@ def launch(
     arguments["FEWEST-KEYS"] = splits.fewest_keys
     if splits.number == 1:
         if not lse and out.dtype == dtypes.F32:  # so the kernel is the one that runs a split
-            lse = plan.scratch(out.shape[:3], dtypes.F32)
+            lse = plan.unused(dtypes.F32).reshaped(0, *out.shape[1:3])
         defines["RESULT"] = str(out.dtype)
         plan.launch(kernel.name, defines, arguments | {"OUT": out} | ({"LSE": lse} if lse else {}))
         return

@@ -39,9 +39,9 @@ def launch(
     log_weights = lse and lse.reshaped(1, *shape)
     if splits > 1:
         parts = plan.scratch((splits, *shape, features), dtypes.F32)
-    # A split's results are in f32, so for that type the same kernel serves with splits and without.
-    if splits > 1 or (not lse and out.dtype == dtypes.F32):
         log_weights = plan.scratch((splits, *shape), dtypes.F32)
+    elif not lse and out.dtype == dtypes.F32 and tiling.kernel != IN_BLOCK_TILES:
+        log_weights = plan.unused(dtypes.F32).reshaped(0, *shape)  # so the kernel is the one that runs a split
     defines = {**call.defines, **tiling.defines, "RESULT": str(parts.dtype)}
     arguments: dict[str, Argument | None] = {
         **call.arguments,

@@ -111,7 +111,8 @@ def _launch_on_vectors(plan: PlanBuilder, target: Target, rows: Rows, done: int,
             arguments["SCALE"] = 1 / radix if inverse else 1.0
         arguments |= {f"{name}-PITCH": signals.interleaved(each).steps[-2] for name, each in part.arrays.items()}
         arguments["PACE"] = vector_tiles.pace(first, radix // first)
-        plan.launch("fourier/vector-pass", {**signals.reading(x, y), **tile, "AXES": part.axes}, arguments)
+        reading = {**signals.reading(x, y), "LOAD": signals.LOADS[signals.component_type(x)]}
+        plan.launch("fourier/vector-pass", {**reading, **tile, "AXES": part.axes}, arguments)
 
 
 class _Pass(NamedTuple):

@@ -11,7 +11,7 @@
 \! include "../common/strided-rows.forth"
 \! const AXES 1 -- the leading axes that have more than one element
 \! const PARTS 2 -- the elements of X in a point
-\! hook LOAD Z@ -- ( addr -- re im ), for a real X
+\! hook LOAD []@ 0.0 -- ( addr -- re im ), for one element of X as a real number
 \! param X S[R0,R1,R2,R3,X-WIDTH] strided
 \! param Y T[R0,R1,R2,R3,Y-WIDTH] strided -- each point's real part, and then its imaginary part
 \! param R0 i32
@@ -74,7 +74,7 @@ WIDTH 2/ CONSTANT HALF
 : known ( rows -- rows )  LONGEST UMIN ;  \ a known range spares checks of bounds, and of the time
 : padded ( n -- n' )  WIDTH + 1- WIDTH NEGATE AND ;
 : pad-tile { rows -- }  rows NEGATE WIDTH 1- AND 0 +DO  0.0 0.0 TOP rows + I + POINT!  LOOP ;
-: x@ { signal n -- x }  signal R1 R2 R3 AXES ROW-INDICES n X[]  PARTS 2 = IF  []@  ELSE  LOAD DROP  THEN ;
+: x@ { signal n -- x }  signal R1 R2 R3 AXES ROW-INDICES n X[] LOAD DROP ;
 : y! { x signal n -- }  x  signal R1 R2 R3 AXES ROW-INDICES n Y[]! ;
 
 \ Across the tile. One exchange parts two vectors of points, and leaves the columns of their halves in alternate lanes.
