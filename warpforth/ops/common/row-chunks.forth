@@ -59,14 +59,10 @@
 \ The same for one item. Only a branch on a constant leaves no test behind.
 : PRESENT? { slot count is-whole -- flag }  is-whole IF  TRUE  ELSE  slot count WITHIN-ROW  THEN ;
 
+\ Filling first frees the CPU from keeping what the lanes past the end held before.
 : load-within { from count held filler is-whole -- }
-  ITEMS 0 UNROLL DO
-    I count is-whole PRESENT? IF
-      from I ITEM+  held I []+  WIDTH move-pack
-    ELSE
-      WIDTH 0 UNROLL DO  filler  held J I + []+ []!  LOOP
-    THEN
-  WIDTH +LOOP
+  ITEMS 0 UNROLL DO  filler held I []+ []!  LOOP
+  ITEMS 0 UNROLL DO  I count is-whole PRESENT? IF  from I ITEM+  held I []+  WIDTH move-pack  THEN  WIDTH +LOOP
 ;
 
 : store-within { held to count is-whole -- }

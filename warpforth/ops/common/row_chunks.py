@@ -37,7 +37,7 @@ MOST_THREADS = 512  # for a row, which with 32 items each leaves room for a seco
 _SEGMENT_THREADS = 384  # for a segment, whose loop needs more registers
 _LOOPING_THREADS = 128
 # On the CPU, a group's size and a thread's items for rows that fit in them. A warp then has several rows.
-_SHORT_VECTOR_LAYOUTS = (1, 2), (8, 1), (16, 1), (16, 2), (16, 4)
+_SHORT_VECTOR_LAYOUTS = (1, 2), (8, 1), (16, 1), (32, 1), (32, 2)
 _ELEMENTS_FOR_A_CORE = 8192  # in a block, which hide the cost of starting it
 _BLOCKS_FOR_THE_CORES = 64
 
@@ -113,8 +113,10 @@ def chunk_layout(
         items, pack, width = 4, 1, 1
     if length <= items * limits.WARP:
         return ChunkLayout(size := group_size(length, items), groups_in_block(size), items, pack, width)
-    if pack > 1 or not holds_rows:  # as many narrow accesses would spill
+    if pack > 1 or not holds_rows:
         items *= 2
+    else:  # narrow accesses need more registers
+        segment_threads = MOST_THREADS // 2
     size = max(group_size(length, items, segment_threads), limits.WARP)
     if not holds_rows:
         size = min(size, _LOOPING_THREADS)

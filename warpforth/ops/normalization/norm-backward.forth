@@ -71,7 +71,8 @@
 
 : indices ( row -- i0 i1 i2 i3 )  R1 R2 R3 AXES ROW-INDICES ;
 : row-block ( -- n )              PARTS? IF  BID-Y  ELSE  BID-X  THEN ;
-: own-part ( -- n )               row-block BLOCK-GROUPS * TID-Y + ;
+: is-alone ( -- flag )            SUMS-IN IN-SHARED =  PARTS? OR ;  \ whether a block is surely one group
+: own-part ( -- n )               is-alone IF  row-block  ELSE  row-block BLOCK-GROUPS * TID-Y +  THEN ;
 
 \ A thread's items in shared memory are packs that lie beside those of its neighbours in the block.
 : shared-place { slot pack -- n }  slot pack / THREADS * BLOCK-RANK +  pack * ;
@@ -115,10 +116,21 @@
   x count column ONWARD STANDARD STANDARD@
 ;
 
+: weigh-items { first count -- }
+  first count + first UNROLL DO  I GRADIENTS[]@  I WEIGHTS[]@  0.0 FMA  I GRADIENTS[]!  LOOP
+;
+
+\ With 32 items there are no registers for all the weights at once.
 : weigh { end column -- }
   WEIGHT? IF
-    WEIGHT end column ONWARD WEIGHTS 0.0 CHUNK@
-    ITEMS 0 UNROLL DO  I GRADIENTS[]@  I WEIGHTS[]@  0.0 FMA  I GRADIENTS[]!  LOOP
+    WEIGHT end column ONWARD { weights-from count }
+    ITEMS 32 < IF
+      weights-from count WEIGHTS 0.0 CHUNK@  0 ITEMS weigh-items
+    ELSE
+      ITEMS 0 UNROLL DO
+        I count WITHIN-ROW IF  weights-from I ITEM+  I WEIGHTS[]  WIDTH []MOVE  I WIDTH weigh-items  THEN
+      WIDTH +LOOP
+    THEN
   THEN
 ;
 
@@ -214,7 +226,7 @@ STAGES 0 UNROLL +DO  I fetch-ahead  LOOP
 WEIGHT-PARTS? IF  weight-sums clear-sums  THEN
 BIAS-PARTS? IF  bias-sums clear-sums  THEN
 INTERLEAVES IF  ROWS  row-block BLOCK-GROUPS *  ELSE  ROWS SHARE row-block OWN-ROWS  THEN  +DO
-  I ROWS N GROUP-ROW { row count }
+  is-alone IF  I N  ELSE  I ROWS N GROUP-ROW  THEN { row count }
   row indices 0 G[]  row indices 0 X[]  row indices 0 DX[]
   PARTS? IF  PARTS row N STATISTICS-FLOATS 2 + PARTS-OF long-row  ELSE  count whole-row  THEN
   1 +TO step

@@ -30,7 +30,7 @@
 \! private WEIGHTS f32[WIDTH]
 \! private BIASES f32[WIDTH]
 \! grid 1  ROWS SHARE CEIL/
-\! block 32  PACK 1 > PARTS? 0= AND IF 32 ELSE 24 16 WARPS SELECT THEN -- which bounds a thread's registers
+\! block 32  PACK 1 > IF  24 32 PARTS? SELECT  ELSE  24 16 WARPS PARTS? 0= AND SELECT  THEN -- to bound the registers
 \! input R0 1
 \! input R1 1
 \! input R2 1
@@ -63,6 +63,7 @@
 ;
 
 : finish-chunk { to start count is-whole -- }
+  0.0 0 WEIGHTS[]!  0.0 0 BIASES[]!  \ or the CPU would keep them for the lanes past the end
   ITEMS 0 UNROLL DO  I count is-whole PRESENT? IF  I to start finish-access  THEN  WIDTH +LOOP
 ;
 

@@ -24,7 +24,7 @@
 \! param PASS i32 -- over the segments, or 0 for all
 \! private HELD WIDE[ITEMS]
 \! grid 1  ROWS SHARE CEIL/
-\! block 32  24 32 PARTS? SELECT -- which bounds a thread's registers
+\! block 32  24 16 PACK 1 > SELECT  32 PARTS? SELECT -- to bound the registers
 \! input R0 1
 \! input R1 1
 \! input R2 1
