@@ -1,6 +1,7 @@
 \ A thread group's passes over a row, which it takes a chunk at a time. A row is an address and a count, and a
 \ group that has no row has a count of 0. A row of one chunk stays in registers from one pass to the next.
-\ The group's size is the block's x, which a GPU's code need not know.
+\ A thread's items come in packs of adjacent elements, and adjacent threads have adjacent packs, so that accesses are
+\ coalesced. The group's size is the block's x, which a GPU's code need not know.
 \! const ITEMS 16 -- the elements of a chunk that each thread holds
 \! const PACK 1 -- how many of a thread's items are adjacent in memory
 \! const WIDTH 1 -- the elements in one load or store
@@ -58,6 +59,14 @@
 
 \ The same for one item. Only a branch on a constant leaves no test behind.
 : PRESENT? { slot count is-whole -- flag }  is-whole IF  TRUE  ELSE  slot count WITHIN-ROW  THEN ;
+
+: move-pack { from to width -- }
+  width 1 = IF  from to 1 []MOVE  THEN
+  width 2 = IF  from to 2 []MOVE  THEN
+  width 4 = IF  from to 4 []MOVE  THEN
+  width 8 = IF  from to 8 []MOVE  THEN
+  width 16 = IF  from to 16 []MOVE  THEN
+;
 
 \ Filling first frees the CPU from keeping what the lanes past the end held before.
 : load-within { from count held filler is-whole -- }
