@@ -48,7 +48,7 @@ def main() -> int:
         "machine": ["-m", "warpforth", "doctor"],
         "tests": ["-m", "pytest", "-m", "gpu", "-q", "-rfEs", "--tb=short", "-p", "no:cacheprovider"],
         "benchmarks": ["-m", "benchmarks", "gpu", "launch", *size],
-        "operations": ["-m", "benchmarks", "ops", *size],
+        "operations": ["-m", "benchmarks", "ops", "llm_gpu", *size],
     }
     options.out.mkdir(parents=True, exist_ok=True)
     report, lines = options.out / "report.md", [f"# WarpForth on {device}", "", str(datetime.date.today())]
