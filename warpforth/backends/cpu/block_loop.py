@@ -1,7 +1,7 @@
 """Writes `run` for a kernel that waits only at barriers: it claims blocks, and takes each through them in rounds."""
 
 from warpforth.backends.cpu.abi import sanitizer
-from warpforth.backends.cpu.abi.kernel import Control, LaunchHeader
+from warpforth.backends.cpu.abi.kernel import LaunchHeader, Report, Share
 from warpforth.backends.cpu.abi.table import CACHE_LINE, WORD, align
 from warpforth.backends.cpu.emit import polling
 from warpforth.backends.cpu.emit.calling import CONTROL, LAUNCH, BlockState, FrameHeader, Status
@@ -12,7 +12,7 @@ from warpforth.backends.cpu.worker import SCRATCH, Worker
 from warpforth.backends.llvm.text import I1, I64, Module, Operand, constant
 from warpforth.ir.nodes import Function
 
-# A worker claims this fraction of its share of the blocks that are left. The long claims at the start keep its memory
+# A worker claims this fraction of the blocks that are left in a share. The long claims at the start keep its memory
 # accesses in one stream, and the short ones at the end let all workers finish together.
 _CLAIMS_IN_A_SHARE = 3
 
@@ -40,9 +40,10 @@ class BlockLoop:
         self._number, self._coordinates = code.variable(I64), [code.variable(I64) for _ in self._grid]
         # Once a strip has proved unfit for spans, this worker runs warps to the end of the launch.
         tries_spans = code.variable(I1, code.compare("uge", self._grid[0], spans.fewest_blocks) if spans else False)
+        self._shares_done = code.variable(I64, 0)
         claim, head = code.label("claim"), code.label("block")
         code.continue_at(claim)
-        end = self._claim()
+        end = self._claim(claim)
         code.continue_at(head)
         block = code.get(self._number)
         code.jump_if(code.compare("eq", block, end), claim)
@@ -62,22 +63,34 @@ class BlockLoop:
         self._run_block(block)
         self._advance(constant(I64, 1), head)
 
-    def _claim(self) -> Operand:
-        """Claims a run of blocks, goes to its first, and returns its end. With none left, the worker returns."""
-        code, (x, y, z) = self._code, self._grid
-        workers, total = TableRef(code, LAUNCH)[LaunchHeader.workers], code.binary("mul", code.binary("mul", x, y), z)
-        counter = TableRef(code, CONTROL).address_of(Control.next_block)
-        left = code.intrinsic("usub.sat", total, code.value(I64, f"load atomic i64, {counter} monotonic, align 8"))
-        claims = code.select(code.compare("eq", workers, 1), 1, code.binary("mul", workers, _CLAIMS_IN_A_SHARE))
+    def _claim(self, again: str) -> Operand:
+        """Claims a run of blocks, goes to its first, and returns its end. With none left, the worker returns.
+
+        After its own share a worker helps with each of the others in turn. So the one that starts on the first share
+        passes no unclaimed block, and every block below a fault is run.
+        """
+        code, (x, y, _), launch = self._code, self._grid, TableRef(self._code, LAUNCH)
+        workers, shares = launch[LaunchHeader.workers], launch[LaunchHeader.shares]
+        number = code.binary("add", self._worker.report[Report.first_share], code.get(self._shares_done))
+        share = TableRef.in_array(code, CONTROL, Share, code.binary("urem", number, shares))
+        counter, end = share.address_of(Share.next_block), share[Share.end]
+        left = code.intrinsic("usub.sat", end, code.value(I64, f"load atomic i64, {counter} monotonic, align 8"))
+        exhausted = code.label("exhausted")
+        code.jump_if(code.compare("eq", left, 0), exhausted)
+        claims = code.binary("mul", code.binary("udiv", workers, shares), _CLAIMS_IN_A_SHARE)
+        claims = code.select(code.compare("eq", workers, 1), 1, claims)
         at_a_time = code.binary("add", code.binary("udiv", left, claims), 1)
         first = code.value(I64, f"atomicrmw add {counter}, {at_a_time} monotonic")
-        with code.leaving_if(code.compare("uge", first, total)):
+        with code.leaving_if(code.compare("uge", first, end)):
+            code.continue_at(exhausted)
+            code.set(self._shares_done, code.binary("add", code.get(self._shares_done), 1))
+            code.jump_if(code.compare("ult", code.get(self._shares_done), shares), again)
             code.do("ret void")
         row = code.binary("udiv", first, x)
         starts = (code.binary("urem", first, x), code.binary("urem", row, y), code.binary("udiv", row, y))
         for variable, start in zip((self._number, *self._coordinates), (first, *starts), strict=True):
             code.set(variable, start)
-        return code.intrinsic("umin", code.binary("add", first, at_a_time), total)
+        return code.intrinsic("umin", code.binary("add", first, at_a_time), end)
 
     def _advance(self, blocks: Operand, label: str) -> None:
         """Moves on by some blocks, no further than the start of the grid's next row, and jumps to `label`."""

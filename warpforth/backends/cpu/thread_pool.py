@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from warpforth.backends.cpu.abi.kernel import LaunchHeader
+from warpforth.backends.cpu.abi.kernel import LaunchHeader, Share
 from warpforth.backends.cpu.abi.table import WORD
 from warpforth.backends.cpu.abi.thread_pool import CLOCK_FUNCTION, COPY_BYTES, RUN_LAUNCHES, WORKER_LOOP, Pool, Worker
 from warpforth.backends.cpu.emit.tables import TableRef
@@ -63,9 +63,7 @@ def _define_run_launches(module: Module, mode: FloatMode) -> None:
     rounds_done = code.variable(I64, 0)
     code.continue_at(following)
     launch = TableRef(code, code.offset(launches, code.get(position)))
-    x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
-    pool[Pool.next_block] = pool[Pool.unmatched_count] = 0
-    pool[Pool.stop_from] = code.binary("mul", code.binary("mul", x, y), z)
+    _reset_control(code, launch)
     with code.when(code.compare("ne", code.binary("or", code.get(position), code.get(rounds_done)), 0)):
         code.call(VOID, _CHECK_INTERRUPTS, _POOL)
     code.jump_if(code.compare("ne", _run_on_workers(code, launch, caller), 0), end)
@@ -80,24 +78,41 @@ def _define_run_launches(module: Module, mode: FloatMode) -> None:
     code.do(f"ret {code.get(position)}")
 
 
+def _reset_control(code: Code, launch: TableRef) -> None:
+    """Deals a launch's blocks into shares, whose sizes differ by one at most."""
+    x, y, z = (launch.array(LaunchHeader.grid)[axis] for axis in range(3))
+    pool, total = TableRef(code, _POOL), code.binary("mul", code.binary("mul", x, y), z)
+    pool[Pool.stop_from], pool[Pool.unmatched_count] = total, 0
+    shares, start = launch[LaunchHeader.shares], code.variable(I64, 0)
+    size, longer = code.binary("udiv", total, shares), code.binary("urem", total, shares)
+    with code.counting(0, shares) as number:
+        share, extra = TableRef.in_array(code, _POOL, Share, number), code.compare("ult", number, longer)
+        end = code.binary("add", code.binary("add", code.get(start), size), code.cast("zext", extra, I64))
+        share[Share.next_block], share[Share.end] = code.get(start), end
+        code.set(start, end)
+
+
 def _run_on_workers(code: Code, launch: TableRef, caller: TableRef) -> Operand:
     """Runs one launch to its end, and returns 0 unless a worker has reported a trap."""
     caller_is_worker = launch.is_set(LaunchHeader.caller_is_worker)
     threads = code.binary("sub", launch[LaunchHeader.workers], code.cast("zext", caller_is_worker, I64))
 
     @contextmanager
-    def each_pool_thread() -> Iterator[TableRef]:
+    def each_pool_thread() -> Iterator[tuple[Operand, TableRef]]:
         with code.when(code.compare("ne", threads, 0)), code.counting(1, code.binary("add", threads, 1)) as number:
-            yield _worker(code, number)
+            yield number, _worker(code, number)
 
-    with each_pool_thread() as worker:
+    with each_pool_thread() as (number, worker):
         worker[Worker.launch] = launch.address
+        # The first share goes to a worker that is sure to run: the caller, or else a thread that it waits for.
+        rank = code.select(caller_is_worker, number, code.binary("sub", number, 1))
+        worker[Worker.first_share] = code.binary("urem", rank, launch[LaunchHeader.shares])
         with code.when(code.compare("eq", _swap_state(code, worker, _State.OFFERED), int(_State.ASLEEP))):
             code.call(VOID, "PyThread_release_lock", worker[Worker.wake_lock])
     with code.when(caller_is_worker):
         _call_kernel(code, launch, caller)
     traps = code.variable(I64, caller[Worker.trap])
-    with each_pool_thread() as worker:
+    with each_pool_thread() as (_, worker):
         withdrawn = code.label("withdrawn")
         with code.when(caller_is_worker):
             code.jump_if(_change_state(code, worker, _State.OFFERED, _State.IDLE), withdrawn)

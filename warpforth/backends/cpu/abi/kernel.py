@@ -18,6 +18,7 @@ BLOCK_FAULTED = 0
 NO_BLOCK = -1  # as the `detail` of a spin loop's trap, in place of the block that it waited for
 # Each worker leaves at most two blocks unmatched, one at each end of its run. Any past this many go unchecked.
 MOST_UNMATCHED = 1024
+MOST_SHARES = 64  # since a worker looks at each before it ends
 
 
 class LaunchHeader(Table):
@@ -26,6 +27,7 @@ class LaunchHeader(Table):
     size = Integer()  # in bytes, with the arguments: the next launch of a batch follows them
     entry = Pointer()  # the kernel's `run`
     workers = Integer()  # how many threads run blocks
+    shares = Integer()  # how many `Share`s the blocks are dealt into. With one, they start in order.
     grid = Integers(3)
     # void (host call's number, block, warp's first thread, mask of lanes, values: a row of lanes for each operand)
     host_callback = Pointer()
@@ -52,10 +54,20 @@ class ArgumentLayout:
         self.launch_size = LaunchHeader.SIZE + (len(params) + len(arrays)) * WORD
 
 
-class Control(Table):
-    """What the workers of one launch share."""
+class Share(Table):
+    """A range of blocks. A worker starts on the same one in every launch, so its data stays in that core's cache."""
 
-    next_block = Integer()  # the first that no worker has claimed
+    next_block = Integer(alignment=CACHE_LINE)  # the first that no worker has claimed
+    end = Integer()
+
+
+class Control(Share):
+    """What the workers of one launch have in common. It starts with an array of shares.
+
+    The scheduler's blocks may wait for earlier ones, so it takes them all in order, by the first share's counter.
+    """
+
+    later_shares = Integers((MOST_SHARES - 1) * Share.SIZE // WORD)
     # Blocks from this one on must stop. Those below a faulting block go on, so the lowest fault is found.
     # Every block reads this, so it is kept off the cache line that workers contend for.
     stop_from = Integer(alignment=CACHE_LINE)
@@ -79,3 +91,4 @@ class Report(Table):
     role_places = Integers(MOST_WARPGROUPS)
     role_stages = Integers(MOST_WARPGROUPS)
     on_poll = Pointer()  # an input: null, or a void (control) that this worker calls each time that it polls
+    first_share = Integer()  # an input: the one that this worker starts on

@@ -79,6 +79,6 @@ def _as_launch(step: BatchedLaunch | BatchedCopy) -> bytes:
     header, arguments = LaunchHeader.new(), struct.pack("=3Q", *step)
     header.size = LaunchHeader.SIZE + len(arguments)
     header.entry = libraries.thread_pool().copy_bytes
-    header.workers = header.caller_is_worker = 1
+    header.workers = header.shares = header.caller_is_worker = 1
     header.grid = 1, 1, 1
     return bytes(header) + arguments

@@ -19,7 +19,7 @@ def launch_header(program: Program, grid: Dim3, block: Dim3, workers: int, seed:
     header = LaunchHeader.new()
     header.size = program.arguments.launch_size
     header.entry = program.entry
-    header.workers = workers
+    header.workers, header.shares = workers, 1
     header.grid = grid
     header.schedule_seed = seed
     header.sure_residents, header.most_residents = residents_of(program.code, grid, block, workers)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from warpforth.backends.cpu.abi.kernel import MOST_SHARES
 from warpforth.backends.cpu.abi.thread_pool import MAX_CALLER_STACK_BYTES
 from warpforth.errors import KernelFault
 from warpforth.limits import Dim3
@@ -27,6 +28,7 @@ class NativeLauncher:
         caller_is_worker = program.code.stack_size <= MAX_CALLER_STACK_BYTES
         header = launch_header(program, grid, block, self._workers, seed)
         header.caller_is_worker = caller_is_worker
+        header.shares = min(self._workers, MOST_SHARES)
         self.header = bytes(header)
         self.pool_size = self._workers if caller_is_worker else self._workers + 1
         self.scratch_size = program.code.scratch_size * header.most_residents

@@ -96,7 +96,7 @@ class _Worker:
         self.has_ended = 0 in launch.grid
         self._state, self._owner, self._control = state, owner, Control.new()
         self._on_print, self._on_access, self._skips_faulty_blocks = on_print, on_access, skips_faulty_blocks
-        self._control.stop_from = math.prod(launch.grid)
+        self._control.end = self._control.stop_from = math.prod(launch.grid)
         self._turn = threading.Condition()
         self._is_running = self._is_stopping = False
         self._error: BaseException | None = None
