@@ -10,7 +10,7 @@ from tests.ops.support import H100, plan_of
 from tests.support import assembled, flaws
 from warpforth import ops
 from warpforth.backends.nvptx import toolkit
-from warpforth.ops import executor, kernels
+from warpforth.ops import executor, kernels, numpy_shortcuts
 from warpforth.ops.plan import ArrayRef, ScalarRef
 from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.views import layouts
@@ -57,6 +57,7 @@ def _no_variant_draws_a_warning(monkeypatch):
 def _plans_of_its_own(monkeypatch):
     """Some tests change a constant that planning reads."""
     monkeypatch.setattr(executor, "_plans", BoundedTable(1024))
+    monkeypatch.setattr(numpy_shortcuts, "_shortcuts", BoundedTable(1024))
 
 
 @pytest.fixture

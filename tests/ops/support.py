@@ -7,7 +7,7 @@ import numpy as np
 
 from warpforth import ops
 from warpforth.backends.nvptx import architectures
-from warpforth.ops import executor
+from warpforth.ops import executor, numpy_shortcuts
 from warpforth.ops.definition import Op
 from warpforth.runtime.bounded_table import BoundedTable
 
@@ -23,7 +23,11 @@ def planning_for(target, *, launches=True):
         plans.append(planner_of(op)(target, operands, options))
         return plans[-1] if launches else plans[-1]._replace(launches=())
 
-    with mock.patch.object(Op, "plan", plan), mock.patch.object(executor, "_plans", BoundedTable(1024)):
+    with (
+        mock.patch.object(Op, "plan", plan),
+        mock.patch.object(executor, "_plans", BoundedTable(1024)),
+        mock.patch.object(numpy_shortcuts, "_shortcuts", BoundedTable(1024)),
+    ):
         yield plans
 
 

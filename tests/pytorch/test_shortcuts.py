@@ -28,9 +28,10 @@ def test_a_repeated_call_gives_the_executors_bits(name, home):
     shortcuts._shortcuts.clear()
     with_gradients(function, first)
     assert_same(with_gradients(function, second), expected)
-    # `spmv` waits for its kernel's checks.
+    # On a GPU `spmv` waits for its kernel's checks.
     # A pair as an option may hide a difference from the key.
-    assert is_short(lambda: function(*second)) == (name not in ("spmv", "conv2d"))
+    has_none = name == "conv2d" or (name == "spmv" and torch.device(home).type != "cpu")
+    assert is_short(lambda: function(*second)) != has_none
 
 
 def test_a_lazily_conjugated_tensor_takes_no_shortcut(home):

@@ -16,7 +16,7 @@ from warpforth.runtime.views.overlap import StridedView
 from warpforth.runtime.views.view import HOST, ArrayView
 
 NO_ERROR = limits.DIMENSION  # the first value of each element of a plan's `ERRORS`, which is past any position
-_FEW_VALUES = 128  # which a loop checks in less time than NumPy takes to start
+_FEW_VALUES = 64  # which a loop checks in less time than NumPy takes to start
 
 
 class Overlap(NamedTuple):
@@ -74,14 +74,24 @@ def check_values(plan: OpPlan, views: Mapping[str, ArrayView], scalars: Mapping[
             require_integer(name, scalars[name], 0, end - 1)
         elif views[name].device == HOST:
             numbers = np.atleast_1d(_values(views[name]))
-            is_wrong = (numbers < 0) | (numbers >= end)
-            if is_wrong.any():
-                for position in np.argwhere(is_wrong & (numbers != ignored))[:1]:
+            if not _are_all_below(numbers, end):
+                for position in np.argwhere(((numbers < 0) | (numbers >= end)) & (numbers != ignored))[:1]:
                     place = f"{position[0]:,}" if len(position) == 1 else position.tolist()
                     raise BadArgumentError(name, f"has {numbers[*position]:,} at position {place}, but {reason}")
     for check, names in plan.host_checks:
         if all(name in scalars or views[name].device == HOST for name in names):
             check(*(scalars[name] if name in scalars else _values(views[name]) for name in names))
+
+
+def _are_all_below(numbers: NDArray[Any], end: int) -> bool:
+    """Whether all are from 0 up to `end`, in one pass: read without its sign, a negative number is too large."""
+    unsigned, first_negative = _unsigned(numbers.dtype)
+    return not numbers.size or int(np.maximum.reduce(numbers.view(unsigned), None)) < min(end, first_negative)
+
+
+@functools.cache
+def _unsigned(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], int]:
+    return np.dtype(f"u{dtype.itemsize}"), np.iinfo(dtype).max + 1
 
 
 def repeated_check(
@@ -100,21 +110,25 @@ def repeated_check(
         return True
 
     bounded = [(names.index(each.name), each) for each in plan.bounds if each.name not in scalars]
-    if plan.host_checks or any(bare[place].strides or bare[place].length > _FEW_VALUES for place, _ in bounded):
+    if plan.host_checks or any(bare[place].strides for place, _ in bounded):
         return by_numpy
-    readers = [
-        (place, np.ctypeslib.as_ctypes_type(numpy_type(bare[place].dtype)) * bare[place].length, bound)
-        for place, bound in bounded
-    ]
+    readers = []
+    for place, bound in bounded:
+        dtype, length = numpy_type(bare[place].dtype), bare[place].length
+        readers.append((place, np.ctypeslib.as_ctypes_type(dtype) * length, dtype, bound))
 
-    def one_by_one(addresses: Sequence[int]) -> bool:
-        for place, reader, (_, end, _, ignored) in readers:
-            for number in reader.from_address(addresses[place])[:]:
-                if not 0 <= number < end and number != ignored:
-                    return False
+    def directly(addresses: Sequence[int]) -> bool:
+        for place, reader, dtype, (_, end, _, ignored) in readers:
+            numbers = reader.from_address(addresses[place])
+            if len(numbers) <= _FEW_VALUES:
+                for number in numbers[:]:
+                    if not 0 <= number < end and number != ignored:
+                        return False
+            elif not _are_all_below(np.frombuffer(numbers, dtype), end):
+                return by_numpy(addresses)
         return True
 
-    return one_by_one
+    return directly
 
 
 def _values(view: ArrayView) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from warpforth.errors import ArgumentError
-from warpforth.ops import arguments
+from warpforth.ops import arguments, numpy_shortcuts
 from warpforth.ops.definition import CAN_WAIT, PLAIN_TYPES, Op
 from warpforth.ops.loaded_plan import LoadedPlan, PreparedCall
 from warpforth.ops.plan import FULL_ALIGNMENT, OUT, BadArgumentError, Operand
@@ -53,14 +53,14 @@ def execute(op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: 
     """Runs `op` on the caller's arrays and options, and returns `out` or a new array, or a tuple of several."""
     compiler = getattr(sys.modules.get("torch"), "compiler", None)
     if compiler is None:
-        return run(op, inputs, options, out, device_name)
+        return _run_without_tensors(op, inputs, options, out, device_name)
     if compiler.is_dynamo_compiling():
         # `torch.compile` really performs an import as it traces, which registers the operators if nothing has yet.
         from warpforth.ops.pytorch import routing
 
         return routing.call_in_compiler(op, inputs, options, out, device_name)
     if _NOT_TENSORS.issuperset(map(type, (*inputs.values(), *options.values(), out))):
-        return (_run_untraced if DYNAMO in sys.modules else run)(op, inputs, options, out, device_name)
+        return (_run_untraced if DYNAMO in sys.modules else _run_without_tensors)(op, inputs, options, out, device_name)
     return _route_for_pytorch()(op, inputs, options, out, device_name)
 
 
@@ -113,7 +113,15 @@ def run(
         raise naming(op, error) from error.__cause__
 
 
-_run_untraced = untraced(run)
+def _run_without_tensors(
+    op: Op, inputs: Mapping[str, Any], options: Mapping[str, Any], out: Any, device_name: DeviceName
+) -> Any:
+    if type(next(iter(inputs.values()), None)) is np.ndarray and _sanitized.get() is None:
+        return numpy_shortcuts.run(op, inputs, options, out, device_name, run)
+    return run(op, inputs, options, out, device_name)
+
+
+_run_untraced = untraced(_run_without_tensors)
 
 
 def checked_options(op: Op, options: Mapping[str, Any]) -> tuple[dict[str, Hashable], dict[str, Any]]:

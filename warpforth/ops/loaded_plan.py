@@ -7,7 +7,7 @@ import numpy as np
 
 from warpforth.ops import allocation, call_checks, kernels
 from warpforth.ops.plan import ERRORS, OUT, ArrayRef, BadArgumentError, KernelLaunch, OpPlan, ScalarRef
-from warpforth.runtime.devices.base import Device, KernelLauncher, RecordedLaunch
+from warpforth.runtime.devices.base import Device, PreparedLaunch, RecordedLaunch
 from warpforth.runtime.launch.plan import Plan
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import ndarrays
@@ -22,18 +22,10 @@ class _LoadedLaunch(NamedTuple):
     scalars: list[tuple[int, str]]  # the position of each param that takes a run-time scalar, and the scalar's name
 
 
-class PreparedLaunch(NamedTuple):
-    """A launch with its arguments packed, in which only the arrays' addresses remain to be set."""
-
-    launcher: KernelLauncher
-    arguments: bytes
-    addresses: list[tuple[int, int, int]]  # where each is in `arguments`, its array's place, and its offset in that
-
-
 class PreparedCall(NamedTuple):
     """All that it takes to repeat a call, with the same options, on arrays that differ only in where they are.
 
-    The arrays' places are those of the inputs, any `out`, the new results, and one allocation for all the scratch.
+    The arrays' places are those of the inputs, any `out`, the new results, any scratch as one, and any `ERRORS`.
     """
 
     device: Device
@@ -41,6 +33,7 @@ class PreparedCall(NamedTuple):
     out_position: int | None  # among the results
     overlaps: list[call_checks.Overlap]
     scratch_size: int | None
+    kernel_checks: int  # how many elements `ERRORS` has
     launches: list[PreparedLaunch]
     are_values_right: Callable[[Sequence[int]], bool] | None  # takes the addresses, if the host checks any array
 
@@ -65,7 +58,7 @@ class LoadedPlan:
         self._model = next((place for place, name in enumerate(inputs) if name not in on_host), 0)
         self._first_host_array = on_host[0] if on_host and device.has_streams else None
         # A prepared call copies nothing to or from the host.
-        self._can_be_prepared = not (self._first_host_array or plan.kernel_checks)
+        self._can_be_prepared = not (self._first_host_array or (plan.kernel_checks and device.has_streams))
         checked = {*(each.name for each in plan.bounds), *(name for each in plan.host_checks for name in each.names)}
         self._checks_on_host = not checked.isdisjoint(on_host)
         self._overlaps = call_checks.possible_overlaps(plan, names, views) if self._has_out else []
@@ -135,11 +128,14 @@ class LoadedPlan:
         views: Sequence[ArrayView],
         scalars: Mapping[str, Any],
     ) -> PreparedCall:
-        scratch_place, launches = len(self._names) + len(self._new_results), []
+        # For each view, the first view of its allocation, and that allocation's place in a prepared call.
+        own = len(self._names) + len(self._new_results)
+        firsts = [*range(own), *[own] * len(self._plan.scratch), len(views) - 1]
+        places = [*firsts[:-1], own + bool(self._plan.scratch)]
+        launches = []
         for launch, (launcher, arguments, parts, _) in zip(loaded, launched, strict=True):
-            places = (min(place, scratch_place) for place in launch.arrays)
-            arrays = zip(launcher.layout.arrays, places, parts, strict=True)
-            addresses = [(slot.offset, place, part.address - views[place].address) for slot, place, part in arrays]
+            arrays = zip(launcher.layout.arrays, launch.arrays, parts, strict=True)
+            addresses = [(slot.offset, places[n], part.address - views[firsts[n]].address) for slot, n, part in arrays]
             launches.append(PreparedLaunch(launcher, arguments, addresses))
         scratch_size = self._scratch.size if self._plan.scratch else None
         check = call_checks.repeated_check(self._plan, self._names, views, scalars) if self._checks_on_host else None
@@ -149,6 +145,7 @@ class LoadedPlan:
             out_position=self._out_position,
             overlaps=self._overlaps,
             scratch_size=scratch_size,
+            kernel_checks=len(self._plan.kernel_checks),
             launches=launches,
             are_values_right=check,
         )

@@ -1,32 +1,27 @@
-"""The short launch path: a call on tensors like those of an earlier call repeats its launches at the new addresses.
-
-The first call runs through the executor, which makes every check. All that those depend on is in the key, or is one
-of the few things that `_Shortcut.run` checks again. Any doubt sends a call back to the executor.
-"""
+"""Keeps a `Shortcut` for each kind of call on tensors."""
 
 import functools
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
+from warpforth.dtypes import DType
 from warpforth.ops import executor
 from warpforth.ops.definition import PLAIN_TYPES, Op
 from warpforth.ops.loaded_plan import PreparedCall
 from warpforth.ops.plan import FULL_ALIGNMENT
 from warpforth.ops.pytorch.element_types import torch_type
-from warpforth.runtime import devices, environment, recording
+from warpforth.ops.shortcut import MOST_SHORTCUTS, Shortcut, can_be_keyed, read_default_device
+from warpforth.runtime import recording
 from warpforth.runtime.bounded_table import BoundedTable
 from warpforth.runtime.devices import DeviceName
 from warpforth.runtime.views import layouts, streams, tensors
 
 _PLAIN_TENSORS = frozenset({torch.Tensor, torch.nn.Parameter})
 _CONSTANTS = PLAIN_TYPES | {torch.dtype}
-_default_device = environment.reader(devices.VARIABLE)
-_write_address = struct.Struct("=Q").pack_into
 
-_shortcuts: "BoundedTable[_Shortcut]" = BoundedTable(executor.MOST_PLANS)
+_shortcuts: "BoundedTable[_TensorShortcut]" = BoundedTable(MOST_SHORTCUTS)
 
 
 def run(
@@ -42,7 +37,7 @@ def run(
         return otherwise(op, inputs, options, out, device)
     arrays = [*inputs.values()] if out is None else [*inputs.values(), out]
     values, addresses = options.values(), []
-    parts = [op, device, _default_device(), *inputs, *values, *map(type, values)]
+    parts = [op, device, read_default_device(), *inputs, *values, *map(type, values)]
     try:
         for tensor in arrays:
             if type(tensor) not in _PLAIN_TENSORS or tensor.is_neg() or tensor.is_conj():
@@ -54,70 +49,43 @@ def run(
         addresses = []
     if len(addresses) < len(arrays) or not addresses or 0 in addresses:
         return otherwise(op, inputs, options, out, device)
-    if shortcut and (result := shortcut.run(arrays, addresses)) is not None:
+    if shortcut and (result := shortcut.run(arrays, out, addresses)) is not None:
         return result
 
     def keep(call: PreparedCall) -> None:
         is_alike = all(each.device == arrays[0].device for each in arrays)
-        # The key cannot tell 0.0 from -0.0.
-        is_keyed = all(type(each) in _CONSTANTS and (type(each) is not float or each) for each in values)
-        if is_alike and is_keyed and not op.needs_to_wait:
-            _shortcuts.add(key, _Shortcut(call, arrays, addresses))
+        # On a GPU, whether a call may wait depends on whether it is being captured.
+        if is_alike and can_be_keyed(values, _CONSTANTS) and not (op.needs_to_wait and call.device.has_streams):
+            _shortcuts.add(key, _TensorShortcut(call, arrays, addresses))
 
     return otherwise(op, inputs, options, out, device, keep)
 
 
-class _Shortcut:
-    """Repeats a prepared call on tensors that are all on one device. It holds none of them."""
+class _TensorShortcut:
+    """A shortcut for tensors that are all on one device, with the checks that only tensors need."""
 
     def __init__(self, call: PreparedCall, arrays: Sequence[Any], addresses: Sequence[int]) -> None:
-        self._call, device = call, arrays[0].device
+        device = arrays[0].device
         self._extents = [(each.itemsize, tensors.reach(each)) for each in arrays]
-        self._overlaps = self._overlaps_at(addresses)
         self._gpu = device.index if arrays[0].is_cuda else None
         self._read_stream = streams.torch_stream_reader(torch)
-        self._empty = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}")
-        shapes = [(each.shape, torch_type(each.dtype)) for each in call.new_results]
-        shapes += [] if call.scratch_size is None else [((call.scratch_size,), torch.uint8)]
-        self._allocations = [(shape, _contiguous_strides(shape), dtype) for shape, dtype in shapes]
+        empty = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}")
 
-    def _overlaps_at(self, addresses: Sequence[int]) -> list[int | None]:
-        """Each input's distance from `out`, which is the last array, if their spans meet."""
-        out = addresses[-1]
-        return [gap if (gap := addresses[each.place] - out) in each.offsets else None for each in self._call.overlaps]
+        def allocator(shape: tuple[int, ...], dtype: DType | str) -> Callable[[], Any]:
+            return functools.partial(empty, shape, _contiguous_strides(shape), torch_type(dtype))
 
-    def run(self, arrays: Sequence[Any], addresses: list[int]) -> Any:
-        """The result, or a tuple of several, or None if the call needs the executor after all."""
-        call, stream = self._call, None
-        for tensor, (itemsize, reach) in zip(arrays, self._extents, strict=False):
+        announce_write = torch.autograd.graph.increment_version
+        self._run = Shortcut(call, addresses, allocator, torch.Tensor.data_ptr, announce_write).run
+
+    def run(self, arrays: Sequence[Any], out: Any, addresses: list[int]) -> Any:
+        for tensor, (itemsize, reach) in zip(arrays, self._extents):  # noqa: B905  (a keyword takes a tenth of a µs)
             if tensor.untyped_storage().nbytes() < tensor.storage_offset() * itemsize + reach:  # it was shrunk
                 return None
-        if call.are_values_right and not call.are_values_right(addresses):
+        if self._gpu is None:
+            return self._run(out, addresses, None)
+        if self._gpu != torch._C._cuda_getDevice():  # which is where new tensors are made
             return None
-        if self._gpu is not None:
-            if self._gpu != torch._C._cuda_getDevice():  # which is where `_empty` allocates
-                return None
-            stream = self._read_stream(self._gpu)
-        if call.out_position is not None:
-            if self._overlaps_at(addresses) != self._overlaps:
-                return None
-            torch.autograd.graph.increment_version(arrays[-1])
-
-        made = []
-        for allocation in self._allocations:
-            made.append(tensor := self._empty(*allocation))
-            addresses.append(tensor.data_ptr())
-        for launcher, packed, places in call.launches:
-            arguments = bytearray(packed)
-            for at, place, offset in places:
-                _write_address(arguments, at, addresses[place] + offset)
-            launcher.launch_in_order(bytes(arguments), stream)
-
-        if call.scratch_size is not None:
-            made.pop()
-        if call.out_position is not None:
-            made.insert(call.out_position, arrays[-1])
-        return made[0] if len(made) == 1 else tuple(made)
+        return self._run(out, addresses, self._read_stream(self._gpu))
 
 
 @functools.lru_cache(256)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -22,6 +23,7 @@ from warpforth.target import LaunchLimits, Target
 from warpforth.text import dimensions
 
 ARGUMENT_BYTES = 8  # each argument is packed at the start of a slot of this size
+_write_address = struct.Struct("=Q").pack_into
 
 
 class CodeOptions(NamedTuple):
@@ -86,6 +88,23 @@ class RecordedCopy(NamedTuple):
     source: ArrayView
 
 
+class PreparedLaunch(NamedTuple):
+    """A launch with its arguments packed, in which only the arrays' addresses remain to be set."""
+
+    launcher: KernelLauncher
+    arguments: bytes
+    addresses: list[tuple[int, int, int]]  # where each is in `arguments`, its array's place, and its offset in that
+
+
+def with_addresses(packed: bytes, slots: Sequence[tuple[int, int, int]], addresses: Sequence[int]) -> bytes:
+    """Packed arguments for arrays at these `addresses`. The `slots` are as a `PreparedLaunch` has them."""
+    changed = bytearray(packed)
+    for at, place, offset in slots:
+        _write_address(changed, at, addresses[place] + offset)
+    return bytes(changed)
+
+
+LaunchSequence = Callable[[Sequence[int], int | None], None]  # takes the arrays' addresses, and the stream
 Command = RecordedLaunch | RecordedCopy
 Batch = Callable[[float | None, int], object]  # takes the timeout, and how many times to run, which is at least 1
 
@@ -161,6 +180,15 @@ class Device(ABC):
     @abstractmethod
     def load(self, code: Any, source: Source) -> Executable:
         """Loads what its generator has made. Faults are shown in `source`."""
+
+    def sequence(self, launches: Sequence[PreparedLaunch]) -> LaunchSequence:
+        """A function that makes these launches, each as `launch_in_order` would."""
+
+        def launch_each(addresses: Sequence[int], stream: int | None) -> None:
+            for launcher, packed, slots in launches:
+                launcher.launch_in_order(with_addresses(packed, slots, addresses), stream)
+
+        return launch_each
 
     @abstractmethod
     def batch_key(self, command: Command) -> Hashable:

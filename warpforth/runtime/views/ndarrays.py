@@ -15,24 +15,34 @@ from warpforth.runtime.views import layouts
 from warpforth.runtime.views.structured import Structured
 from warpforth.runtime.views.view import HOST, MASKED, READ_ONLY, ArrayView, UnusableArrayError, element_type
 
+_OBJECT_HEADER_BYTES = object.__basicsize__
+# The second is on a result of `np.broadcast_arrays`, which is only writeable with a warning.
+_WRITEABLE, _WARNS_ON_WRITE = 0x400, 1 << 31
+_pointer_at = ctypes.c_size_t.from_address
+
 
 def view_of(array: NDArray[Any], *, is_raw: bool = False) -> ArrayView:
     if type(array) is not np.ndarray and _is_masked(array):
         raise UnusableArrayError(MASKED)
-    dtype = element_of(array.dtype)
-    # NumPy takes many microseconds to list a structured type's fields in the interface.
-    interface = (array.view(dtype.opaque, np.ndarray) if type(dtype) is Structured else array).__array_interface__
-    address, is_read_only = interface["data"]
     return ArrayView(
-        address,
+        address_of(array) if type(array) is np.ndarray else array.ctypes.data,  # any other type may be a proxy
         array.shape,
-        interface["strides"],
-        dtype,
+        None if array.flags.c_contiguous else array.strides,
+        element_of(array.dtype),
         device=HOST,
         owner=array,
         is_raw=is_raw,
-        why_unwritable=READ_ONLY if is_read_only else None,
+        why_unwritable=None if is_writeable(array) else READ_ONLY,
     )
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """For an `np.ndarray` itself. It reads the first field as NumPy's C macro does, which beats any attribute."""
+    return _pointer_at(id(array) + _OBJECT_HEADER_BYTES).value
+
+
+def is_writeable(array: NDArray[Any]) -> bool:
+    return array.flags.num & (_WRITEABLE | _WARNS_ON_WRITE) == _WRITEABLE
 
 
 def _is_masked(array: NDArray[Any]) -> bool:

@@ -54,3 +54,15 @@ while not flag[0]:
     time.sleep(0.001)
 """)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("threads", [2, 7, 70])
+def test_every_block_below_a_fault_runs_whichever_workers_take_part(threads, monkeypatch):
+    monkeypatch.setenv("WARPFORTH_THREADS", str(threads))
+    source = COUNT.replace("\\! grid", "\\! param BAD i64\n\\! grid")
+    kernel = wf.compile(source + "  BID-X BAD >= IF  0 N BID-X + SEEN[] !  THEN")
+    for first_bad in range(0, 200, 13):
+        seen = np.zeros(200, np.int64)
+        with pytest.raises(wf.KernelFault, match=rf"block \({first_bad}, 0, 0\)"):
+            kernel(SEEN=seen, BAD=first_bad, device="cpu")
+        assert (seen[:first_bad] == 32 * 50).all()

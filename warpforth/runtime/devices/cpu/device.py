@@ -18,11 +18,14 @@ from warpforth.runtime.devices.base import (
     Device,
     KernelLauncher,
     LaunchLayout,
+    LaunchSequence,
+    PreparedLaunch,
     RecordedCopy,
 )
 from warpforth.runtime.devices.cpu import host_memory, launcher, program, scratch, workers
 from warpforth.runtime.devices.cpu.batches import BatchedCopy, BatchedLaunch, CpuBatch
 from warpforth.runtime.devices.cpu.launch import Launch
+from warpforth.runtime.devices.cpu.sequences import CpuSequence
 from warpforth.runtime.results import LaunchResult
 from warpforth.runtime.views import dlpack
 from warpforth.runtime.views.ndarrays import byte_size, numpy_type
@@ -82,6 +85,16 @@ class CpuDevice(Device):
 
     def load(self, code: CpuCode, source: Source) -> "_Executable":
         return _Executable(self, program.load(code, source))
+
+    def sequence(self, launches: Sequence[PreparedLaunch]) -> LaunchSequence:
+        one_by_one, setting = super().sequence(launches), _read_thread_setting()
+        natives = [own.native for own, *_ in launches if isinstance(own, _Launcher) and own.native.can_be_batched]
+        if not 0 < len(natives) == len(launches):
+            return one_by_one
+        together = CpuSequence(launches, natives).run
+        return lambda addresses, _: (
+            together(addresses) if _read_thread_setting() == setting else one_by_one(addresses, None)
+        )
 
     def batch_key(self, command: Command) -> Hashable:
         return True if _batched(command) else None
