@@ -52,14 +52,14 @@ def seconds_of(run: Callable[[], object], repeats: int = 1, clock: Clock = time.
 
 
 def best_of_each(
-    sides: Mapping[_Side, Callable[[], object]], rounds: int, clock: Clock = time.perf_counter, rest: float = _REST
+    sides: Mapping[_Side, Callable[[], object]], rounds: int, clock: Clock = time.perf_counter, turn: float = _TURN
 ) -> dict[_Side, float]:
     """The least seconds for one call of each side. They take turns, each after a rest and then for a few calls."""
     best = dict.fromkeys(sides, math.inf)
     for _ in range(rounds):
         for name, run in sides.items():
-            time.sleep(rest)
-            end = time.perf_counter() + _TURN
+            time.sleep(_REST)
+            end = time.perf_counter() + turn
             best[name] = min(best[name], seconds_of(run, clock=clock))
             while time.perf_counter() < end:
                 best[name] = min(best[name], seconds_of(run, clock=clock))

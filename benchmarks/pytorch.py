@@ -13,7 +13,9 @@ from benchmarks.results import Cell, Figure, Table, milliseconds
 from warpforth.runtime.devices.cpu import workers
 
 _LEAST_MEAN, _LEAST_SHARE = 0.8, 0.4
-_REST = 0.03  # seconds. After a call PyTorch's OpenMP threads spin for several milliseconds, and hold their cores.
+# In seconds. PyTorch's threads spin for several milliseconds into the next turn, and the system takes as long to give
+# a thread that it has woken a core of its own.
+_TURN = 0.025
 
 # From the second-level cache to main memory, and not all round numbers.
 _ROWS: list[Shape] = [(256, 768), (1000, 1000), (4096, 2048)]
@@ -45,7 +47,7 @@ def run(settings: Settings) -> Iterator[Table]:
         for shape in _shapes(problem, settings):
             case = problem.case(shape)
             case.checked_results()
-            times = best_of_each({"WarpForth, ms": case.ours, "PyTorch, ms": case.peer}, settings.rounds, rest=_REST)
+            times = best_of_each({"WarpForth, ms": case.ours, "PyTorch, ms": case.peer}, settings.rounds, turn=_TURN)
             share = times["PyTorch, ms"] / times["WarpForth, ms"]
             shares.setdefault(problem.op, []).append(share)
             figures = {side: milliseconds(seconds) for side, seconds in times.items()}

@@ -32,7 +32,7 @@ def run(
     if recording.may_be_recording() or not (out is None or (type(out) is np.ndarray and is_writeable(out))):
         return otherwise(op, inputs, options, out, device)
     values, addresses = options.values(), []
-    parts = [op, device, read_default_device(), *inputs, *map(type, values)]
+    parts: list[object] = [op, device, read_default_device(), *inputs, *map(type, values)]
     for array in inputs.values() if out is None else (*inputs.values(), out):
         if type(array) is not np.ndarray:
             return otherwise(op, inputs, options, out, device)
