@@ -5,6 +5,7 @@ import warpforth as wf
 from tests.ops.conftest import BF16, assert_close, exact, gpu_kernels, lean_sass, random
 from tests.ops.strided_calls import float_type, run_strided, some_shape
 from tests.ops.support import H100, assert_same_bits, misaligned, plan_of, sanitized_as_for_a_gpu
+from tests.ops.test_plans import CPU
 from warpforth.ops.pointwise.binary import residual_add, swiglu, swiglu_backward
 
 each_operation = pytest.mark.parametrize("operation", [residual_add, swiglu])
@@ -148,3 +149,11 @@ def test_tensors():
     a, b = (torch.from_numpy(each).bfloat16() for each in operands(2, 4864))
     torch.testing.assert_close(residual_add(a, b), a + b)
     torch.testing.assert_close(swiglu(a, b), torch.nn.functional.silu(a) * b)
+
+
+@pytest.mark.parametrize("shape", [(64, 2), (2, 4099, 5)])
+def test_thin_rows_beside_a_transposed_input_fill_their_vectors(call, shape):
+    a, b = random(*shape), random(*shape, seed=1).swapaxes(-1, -2).copy().swapaxes(-1, -2)
+    np.testing.assert_array_equal(call(residual_add, a, b, like=a), a + b)
+    (launch,) = plan_of(CPU, residual_add, a, b).launches
+    assert launch.arguments["Y"].shape[-1] == shape[-2]

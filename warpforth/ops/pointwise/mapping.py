@@ -17,6 +17,8 @@ _OPTIONAL_PARAMS = ("Y2", *(f"{kind}{n + 1}" for kind in ("X", "NUMBER-") for n 
 _THREADS = 128
 _TILE, _TRANSPOSED_TILE = 2**13, 2**15  # elements
 _SHORTEST_TO_TURN = 64  # of the sides of a transposed matrix
+# Of rows that are better taken down their columns if an input is transposed. AVX2's masks cost more than AVX-512's.
+_LONGEST_THIN_ROW, _LONGEST_WITH_CHEAP_MASKS = 12, 6
 _TURNED_COLUMNS = 512  # of all the transposed inputs together, which then fit in the nearest cache
 
 
@@ -77,6 +79,8 @@ def map_elements(
     pieces = _merged(arrays)
     if has_vector_warps(target) and may_widen:
         pieces = [each for rows in pieces for each in widened(rows, copied, splits_rows=not broadcasts)]
+    if has_vector_warps(target):
+        pieces = [_along_columns_if_thin(target, rows) for rows in pieces]
     for rows in pieces:
         layout = _tiles(target, rows, broadcast) if has_vector_warps(target) else _chunks(rows, streams, least_axes)
         sizes = {"LENGTH": rows.rows * rows.length, "HEIGHT": layout.height, "BREADTH": layout.breadth}
@@ -110,6 +114,16 @@ def _is_shared(array: ArrayRef) -> bool:
 
 def _is_transposed(array: ArrayRef) -> bool:
     return array.shape[-2] > 1 and array.steps[-2] == 1 and abs(array.steps[-1]) > 1
+
+
+def _along_columns_if_thin(target: Target, rows: Rows) -> Rows:
+    """Exchanges the last two axes if rows are very short and an input is transposed, so that vectors are full."""
+    height = rows.arrays["Y"].shape[-2]
+    longest = _LONGEST_WITH_CHEAP_MASKS if target.vector_bytes == 64 else _LONGEST_THIN_ROW
+    if rows.length > longest or height < _SHORTEST_TO_TURN or not any(map(_is_transposed, rows.arrays.values())):
+        return rows
+    arrays = {param: each.transposed() for param, each in rows.arrays.items()}
+    return rows._replace(arrays=arrays, rows=rows.rows // height * rows.length, length=height)
 
 
 def _tiles(target: Target, rows: Rows, broadcast: Iterable[str]) -> _Layout:
