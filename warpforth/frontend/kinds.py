@@ -58,6 +58,7 @@ INT, FLOAT, ZERO, BITS, UNKNOWN_KIND, OPAQUE, _ = (frozenset[Alternative]({plain
 # Operations whose result may have the kind of either of two operands.
 MERGING_OPCODES = frozenset({opcodes.SELECT, *opcodes.INT_AND_FLOAT_FORMS})
 _NOTHING: Kind = frozenset()
+_INTEGERS, _FLOATS = INT | ZERO, FLOAT | ZERO
 _GENERIC = frozenset({Input, Sum, InField, Element, PartOf, SumLike, NumberIn})
 _MAY_BE_ADDRESSES = (BaseKind.BITS, BaseKind.UNKNOWN, BaseKind.OPAQUE, BaseKind.SAVED)
 _NOT_SURELY_INTEGRAL = Input | Element | Tile | BlockKind | GenericBlockKind | NumberIn
@@ -83,16 +84,22 @@ _BLOCK_TILE_OPCODES = frozenset(
     {opcodes.PIPE, opcodes.STAGE, opcodes.PANEL, opcodes.TRANSPOSED, opcodes.PANEL_LOAD, opcodes.ELEMENT}
     | {opcode for opcode in opcodes.ROLE_WIDE if opcode.result is not Basic.VOID}
 )
+# Those whose result's kind does not follow from the opcode alone.
+_WITH_RULES = frozenset(
+    {opcodes.ADD, opcodes.SUB, opcodes.ADDRESS, opcodes.INDEX, opcodes.FIELD, opcodes.LEAVE_FIELD, opcodes.REINTERPRET}
+    | {opcodes.TILE_MMA, opcodes.TILE_OF, opcodes.TILE_LOAD, opcodes.TILE_NARROW, opcodes.LOAD, opcodes.PARAM}
+    | {*MERGING_OPCODES, *_KIND_FROM_OPERAND, *_BLOCK_TILE_OPCODES, *opcodes.ACCESSES, *_ADDRESS_ADJUSTING}
+)
 
 
 def is_float(kind: Kind) -> bool:
     """Whether the value is certainly a float."""
-    return BaseKind.FLOAT in kind and kind <= FLOAT | ZERO
+    return FLOAT <= kind <= _FLOATS
 
 
 def is_integer(kind: Kind) -> bool:
     """Whether the value is certainly an integer, and so neither a float nor an address."""
-    return kind <= INT | ZERO
+    return kind <= _INTEGERS
 
 
 def is_integral(kind: Kind) -> bool:
@@ -209,7 +216,7 @@ def substitute(kind: Kind, inputs: Sequence[Kind]) -> Kind:
 
 def _combine(left: Kind, right: Kind, *, subtract: bool) -> Kind:
     """Returns the kind of a sum, or of a difference."""
-    if left is INT and right is INT:
+    if left <= _INTEGERS and right <= _INTEGERS and left and right:
         return INT
     return _interned(_bounded(frozenset(_combine_pair(a, b, subtract) for a in left for b in right)))
 
@@ -257,8 +264,8 @@ class Kinds:
         settle(body, self._visit, self._join, self.of)
 
     def of(self, value: Value) -> Kind:
-        if isinstance(value, Const):
-            return FLOAT if value.type is Basic.FLOAT else INT if value.value else ZERO
+        if type(value) is Const:
+            return FLOAT if value.type is opcodes.FLOAT else INT if value.value else ZERO
         return self._known.get(value, UNKNOWN_KIND)
 
     def of_cell(self, address: Value) -> Kind:
@@ -285,6 +292,8 @@ class Kinds:
 
     def result_of(self, op: Op) -> Kind:
         opcode = op.opcode
+        if opcode not in _WITH_RULES:
+            return FLOAT if opcode.result is opcodes.FLOAT else INT
         if opcode is opcodes.ADD or opcode is opcodes.SUB:
             return _combine(self.of(op.args[0]), self.of(op.args[1]), subtract=opcode is opcodes.SUB)
         if opcode is opcodes.SELECT:
@@ -319,7 +328,7 @@ class Kinds:
             return FLOAT if op.attribute_as(Scalar).dtype.is_float else INT
         if opcode in _ADDRESS_ADJUSTING and not all(is_integer(self.of(arg)) for arg in op.args):
             return OPAQUE
-        return FLOAT if opcode.result is Basic.FLOAT else INT
+        return FLOAT if opcode.result is opcodes.FLOAT else INT
 
     def _of_block_tiles(self, op: Op) -> Iterable[Alternative]:
         opcode, kinds = op.opcode, list(map(self.of, op.args))

@@ -9,8 +9,9 @@ from warpforth.ir import opcodes
 from warpforth.ir.attributes import Part
 from warpforth.ir.nodes import Const, Node, Number, Op, Value
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Precision, Type
+from warpforth.ir.types import Precision, Type
 
+_DOUBLE = Precision()
 _IN_F32: dict[Opcode, Callable[..., Number]] = {
     opcodes.INT_TO_FLOAT: to_f32,
     opcodes.FLOAT_BITS: lambda number: int.from_bytes(struct.pack("<f", number), "little"),
@@ -35,9 +36,13 @@ class Builder:
     ) -> Value:
         """Appends an operation, or folds it. `type` is needed only where the opcode does not settle it."""
         args = [operand if isinstance(operand, Value) else Const(operand) for operand in operands]
-        if (folded := fold(opcode, args, self.precision)) is not None:
+        return self.op_on(opcode, args, attribute, type or opcode.result)
+
+    def op_on(self, opcode: Opcode, args: list[Value], attribute: Hashable, result: Type) -> Value:
+        """As `op`, but quicker, for a caller that has a new list of values."""
+        if (not args or type(args[0]) is Const) and (folded := fold(opcode, args, self.precision)):
             return folded
-        node = Op(opcode, args, type or opcode.result, attribute, self.site)
+        node = Op(opcode, args, result, attribute, self.site)
         self.body.append(node)
         self.size += 1
         return node
@@ -56,9 +61,9 @@ def fold(opcode: Opcode, args: list[Value], precision: Precision | None) -> Cons
         if not isinstance(arg, Const) or arg.type is not wanted:
             return None
         numbers.append(arg.value)
-    if precision is None and Basic.FLOAT in (opcode.result, *opcode.operands):
+    if precision is None and opcodes.FLOAT in (opcode.result, *opcode.operands):
         return None
-    value = apply(opcode, opcode.fold, numbers, precision or Precision())
+    value = apply(opcode, opcode.fold, numbers, precision or _DOUBLE)
     # A Python float does not keep all of an f32 NaN's bits.
     is_lossy = value != value and opcode is opcodes.BITS_FLOAT
     return None if value is None or is_lossy else Const(value)

@@ -207,12 +207,12 @@ class Function:
 
     @cached_property
     def prints(self) -> bool:
-        return any(is_op(node, opcodes.PRINT) for node in walk(self.body))
+        return opcodes.PRINT in opcodes_in(self.body)
 
     @cached_property
     def windowed(self) -> tuple[Array, ...]:
         """The arrays that fill a panel or take a sum."""
-        ops = [node for node in walk(self.body) if isinstance(node, Op)] if self.roles else []
+        ops = ops_in(self.body) if self.roles else []
         found = {op.attribute_as(PanelFill).array for op in ops if op.opcode is opcodes.PANEL_FILL}
         found |= {op.attribute_as(Array) for op in ops if op.opcode is opcodes.SUM_STORE}
         return tuple(array for array in self.arrays if array in found)
@@ -237,7 +237,7 @@ class Function:
 
     @cached_property
     def _accesses(self) -> set[_Reference]:
-        return {reference for node in walk(self.body) if isinstance(node, Op) for reference in _references(node)}
+        return {reference for op in ops_in(self.body) if not op.opcode.pure for reference in _references(op)}
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:
@@ -246,11 +246,48 @@ def walk(body: Sequence[Node]) -> Iterator[Node]:
     while pending:
         for node in pending[-1]:
             yield node
-            if isinstance(node, (Block, Loop)):
+            if type(node) is not Op and isinstance(node, (Block, Loop)):  # `isinstance` is slow to say no
                 pending.append(iter(node.body))
                 break
         else:
             pending.pop()
+
+
+def ops_in(body: Sequence[Node]) -> list[Op]:
+    """The operations that `walk` yields, in a third of the time."""
+    ops, pending = [], [iter(body)]
+    while pending:
+        for node in pending[-1]:
+            if type(node) is Op:
+                ops.append(node)
+            elif isinstance(node, (Block, Loop)):
+                pending.append(iter(node.body))
+                break
+        else:
+            pending.pop()
+    return ops
+
+
+def opcodes_in(body: Sequence[Node]) -> set[Opcode]:
+    return {op.opcode for op in ops_in(body)}
+
+
+def structures_in(body: Sequence[Node]) -> list[Block | Loop]:
+    """The blocks and loops, in the order of `walk`."""
+    found, pending = [], [iter(body)]
+    while pending:
+        for node in pending[-1]:
+            if type(node) is not Op and isinstance(node, (Block, Loop)):
+                found.append(node)
+                pending.append(iter(node.body))
+                break
+        else:
+            pending.pop()
+    return found
+
+
+def loops_in(body: Sequence[Node]) -> list[Loop]:
+    return [node for node in structures_in(body) if isinstance(node, Loop)]
 
 
 def operands(node: Node) -> Sequence[Value]:
@@ -270,12 +307,12 @@ def passed_along(edge: Branch | Loop) -> Iterator[tuple[Value, Value]]:
 
 
 def is_op(value: object, opcode: Opcode) -> bool:
-    return isinstance(value, Op) and value.opcode is opcode
+    return type(value) is Op and value.opcode is opcode
 
 
 def integer_of(value: Value) -> int | None:
     """The number, if the value is an integer constant."""
-    return int(value.value) if isinstance(value, Const) and value.type is Basic.INT else None
+    return int(value.value) if type(value) is Const and value.type is opcodes.INT else None
 
 
 def data_at(value: object) -> Array | None:
@@ -299,7 +336,7 @@ def allow_nesting(depth: int) -> None:
 
 def acquiring_atomics(body: Sequence[Node]) -> set[Op]:
     """The atomics that need acquire ordering: those whose result is used, in a kernel that can release."""
-    can_release = any(is_op(node, opcodes.FENCE) or is_op(node, opcodes.ATOMIC_STORE) for node in walk(body))
+    can_release = not opcodes_in(body).isdisjoint((opcodes.FENCE, opcodes.ATOMIC_STORE))
     return used_atomics(body) if can_release else set()
 
 

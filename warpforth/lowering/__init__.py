@@ -19,7 +19,7 @@ from warpforth.ir.analysis.cost import ADVICE, TooLargeError
 from warpforth.ir.block_tiles import PipeEnd
 from warpforth.ir.float_mode import default_float_mode
 from warpforth.ir.inline_ptx import RefusedPtxError
-from warpforth.ir.nodes import Function, Node, Op, allow_nesting, walk
+from warpforth.ir.nodes import Function, Node, allow_nesting, ops_in
 from warpforth.ir.strides import layout_params
 from warpforth.lowering.block_typer import assign_block_types
 from warpforth.lowering.bools import store_bools_as_bytes
@@ -77,7 +77,7 @@ def _lower(analysis: Analysis, unit_strides: Collection[str], inlined: Callable[
         ) from None
     except TooLargeError as error:
         raise too_large(error, analysis.source) from None
-    ops = [node for node in walk(body) if isinstance(node, Op)]
+    ops = ops_in(body)
     used = {op.attribute for op in ops if op.opcode is opcodes.ADDRESS}
     awaited = {op.attribute_as(PipeEnd).pipe for op in ops if op.opcode is opcodes.PIPE_WAIT}
     passed = (*header.params, *header.scratch)
@@ -133,5 +133,5 @@ def refused(error: RefusedPtxError, source: Source) -> CompileError:
 
 
 def _first_use_of_tiles(function: Function) -> Site | None:
-    makers = (node for node in walk(function.body) if isinstance(node, Op) and isinstance(node.type, Tile))
+    makers = (op for op in ops_in(function.body) if type(op.type) is Tile)
     return next((op.site for op in makers), None)

@@ -8,18 +8,18 @@ import dataclasses
 from warpforth.dtypes import BOOL, U8
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Part
-from warpforth.ir.nodes import Node, Op, Value, walk
+from warpforth.ir.nodes import Node, Op, Value, ops_in
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Basic
 
 
 def store_bools_as_bytes(body: list[Node]) -> list[Node]:
-    return _BoolsAsBytes().rewrite(body) if any(map(_accesses_bools, walk(body))) else body
+    return _BoolsAsBytes().rewrite(body) if any(map(_accesses_bools, ops_in(body))) else body
 
 
-def _accesses_bools(node: Node) -> bool:
-    return isinstance(node, Op) and isinstance(node.attribute, Access) and node.attribute.dtype == BOOL
+def _accesses_bools(op: Op) -> bool:
+    return type(op.attribute) is Access and op.attribute.dtype == BOOL
 
 
 class _BoolsAsBytes(Rewriter):

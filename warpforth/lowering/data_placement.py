@@ -13,7 +13,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access
 from warpforth.ir.builder import Builder
 from warpforth.ir.loop_builder import for_each_offset
-from warpforth.ir.nodes import Const, Node, Op, Value, data_at, operands, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, data_at, operands, ops_in, walk
 from warpforth.ir.probes import probes_hidden
 from warpforth.ir.types import Array, Space
 from warpforth.lowering.kinds import KernelKinds
@@ -37,16 +37,16 @@ def place_data(body: list[Node], header_private: Sequence[Array]) -> PlacedData:
 
     `header_private` are the arrays that headers declare, which count towards the limit on private memory if used.
     """
-    ops = [node for node in walk(body) if isinstance(node, Op)]
+    ops = ops_in(body)
     first_uses: dict[Array, Op] = {}
     for op in ops:
-        if array := data_at(op):
+        if op.opcode is opcodes.ADDRESS and (array := data_at(op)):
             first_uses.setdefault(array, op)
     if not first_uses:
         return PlacedData(body)
     kinds = KernelKinds(body)
     with probes_hidden(body):
-        untraced = [node for node in walk(body) if isinstance(node, Op)]
+        untraced = ops_in(body)
         _require_known_addresses(untraced, kinds)
         written = _in_private_memory(body, untraced, kinds)
     tables = {array: _as_table(array) for array in first_uses if array not in written}

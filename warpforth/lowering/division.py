@@ -10,7 +10,7 @@ from warpforth.dtypes import CELL_MAX, CELL_MIN
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import ANY, Range, Ranges
 from warpforth.ir.attributes import Fault
-from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, opcodes_in
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
@@ -19,7 +19,7 @@ _SIGNED_FORMS = {opcodes.UDIV: opcodes.DIV, opcodes.UREM: opcodes.REM}
 
 
 def guard_divisions(body: list[Node]) -> list[Node]:
-    if any(isinstance(node, Op) and node.opcode in opcodes.DIVISIONS for node in walk(body)):
+    if not opcodes_in(body).isdisjoint(opcodes.DIVISIONS):
         return _Guarder(body).rewrite(body)
     return body
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Member, OffsetKind, Part
-from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, opcodes_in
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.probes import probe_only
 from warpforth.ir.stages import Stage
@@ -22,7 +22,7 @@ _NO_FIELD = Const(-1)
 
 
 def resolve_fields(body: list[Node]) -> list[Node]:
-    has_fields = any(is_op(node, opcodes.FIELD) for node in walk(body))
+    has_fields = opcodes.FIELD in opcodes_in(body)
     return _FieldResolver(probe_only(body)).rewrite(body) if has_fields else body
 
 

@@ -22,8 +22,9 @@ class KernelKinds(Kinds):
         super().__init__(body, {})
 
     def of(self, value: Value) -> Kind:
-        kind = super().of(value)
-        self._spend(len(kind))
+        kind = self._known.get(value) or super().of(value)
+        if len(kind) > _FREE_ALTERNATIVES:
+            self._spend(len(kind))
         return kind
 
     def result_of(self, op: Op) -> Kind:

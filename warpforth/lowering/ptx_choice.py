@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from warpforth.frontend.program.includes import is_standard
 from warpforth.ir import opcodes
 from warpforth.ir.inline_ptx import InlinePtx
-from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, walk
+from warpforth.ir.nodes import Block, Const, Node, Op, Value, opcodes_in, structures_in
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Space
@@ -22,8 +22,10 @@ _COLLECTIVE_TEXT = re.compile(r"\.sync\b|\.aligned\b|\b(?:activemask|bar|barrier
 
 def choose_ptx_or_forth(body: list[Node], target: Target) -> list[Node]:
     """Returns `body` itself if it has no inline PTX."""
+    if opcodes.PTX not in opcodes_in(body):
+        return body
     forth: dict[Op, Sequence[Node]] = {}
-    for region in (body, *(node.body for node in walk(body) if isinstance(node, (Block, Loop)))):
+    for region in (body, *(each.body for each in structures_in(body))):
         for position, block in enumerate(region, 1):
             for op in block.body if isinstance(block, Block) else ():
                 if isinstance(op, Op) and op.opcode is opcodes.PTX:
@@ -51,7 +53,7 @@ class _Chooser(Rewriter):
 
 def _with_effects_of(forth: Sequence[Node], code: InlinePtx) -> InlinePtx:
     """Infers what the PTX may do from what the Forth does. Text with no output is there only for its effects."""
-    used = {node.opcode for node in walk(forth) if isinstance(node, Op)}
+    used = opcodes_in(forth)
     takes_an_address = any(isinstance(each.type, Space) for each in code.inputs)
     names_a_collective = any(_COLLECTIVE_TEXT.search(line.code) for line in code.lines)
     return code._replace(

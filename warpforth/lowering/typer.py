@@ -10,7 +10,7 @@ from warpforth import dtypes, limits
 from warpforth.diagnostics.sites import Site, describe_site
 from warpforth.dtypes import ACCUMULATOR, F64, DType, Field, Role, Tile
 from warpforth.frontend import block_rules
-from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, space_of
+from warpforth.frontend.kinds import BITS, FLOAT, Kind, Kinds, arrays_of, dtype_of, is_float, is_integer, space_of
 from warpforth.ir import opcodes
 from warpforth.ir.attributes import Access, Axis, Bound, Member, Move, Notation, OffsetKind, Printout, Probe, ProbedKind
 from warpforth.ir.block_tiles import WideSum
@@ -59,6 +59,10 @@ class Typer(Rewriter):
 
     def _type_of(self, old: Value) -> Type:
         kind = self._kinds.of(old)
+        if is_integer(kind):
+            return opcodes.INT
+        if is_float(kind):
+            return opcodes.FLOAT
         if space := space_of(kind):
             return Pointer(space, arrays_of(kind))
         for alternative in kind:
@@ -66,7 +70,7 @@ class Typer(Rewriter):
                 if len(kind) > 1:
                     raise self._tile_mismatch()
                 return alternative
-        return Basic.FLOAT if is_float(kind) else Basic.INT
+        return opcodes.INT
 
     def _tile_mismatch(self) -> UntypableError:
         return UntypableError("tile-mismatch", self.site, "does not get the kinds that it needs")
@@ -100,7 +104,8 @@ class Typer(Rewriter):
             raise UntypableError("wrong-role", self.site, "needs a kernel with roles", "add `\\! role NAME GROUPS`")
         if old.opcode in (opcodes.ADD, opcodes.SUB) and isinstance(self._type_of(old), Pointer):
             return self._offset(old)
-        return self.op(old.opcode, *map(self._as, old.opcode.operands, old.args), attribute=old.attribute)
+        args = list(map(self._as, old.opcode.operands, old.args))
+        return self.op_on(old.opcode, args, old.attribute, old.opcode.result)
 
     def _input(self, old: Op) -> Value:
         return self.op(old.opcode, attribute=old.attribute, type=self._type_of(old))

@@ -11,7 +11,7 @@ from warpforth.diagnostics.sites import Site
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.attributes import Access, Probe
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, data_at, operands, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, data_at, operands, ops_in, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.probes import probes_hidden
 from warpforth.ir.stages import Stage
@@ -23,6 +23,8 @@ _UNUSED = Const(0)
 
 def promote_variables(body: list[Node], precision: Precision) -> list[Node]:
     """Rewrites an inlined body without the cells of data whose addresses go nowhere but to their loads and stores."""
+    if not any(data_at(op) for op in ops_in(body) if op.opcode is opcodes.ADDRESS):
+        return body
     with probes_hidden(body):
         initial = _initial_values(body)
     return _Promoter(body, initial, precision).rewrite(body) if initial else body

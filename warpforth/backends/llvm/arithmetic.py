@@ -13,7 +13,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.nodes import Op, integer_of
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Precision
+from warpforth.ir.types import Precision
 
 _BINARY = {
     opcodes.ADD: "add",
@@ -89,7 +89,7 @@ class Arithmetic:
         self._fusing_flag = " contract" if llvm_may_fuse else ""
 
     def type_of(self, basic: object) -> Type:
-        return self.float if basic is Basic.FLOAT else I1 if basic is Basic.BOOL else I64
+        return self.float if basic is opcodes.FLOAT else I1 if basic is opcodes.BOOL else I64
 
     def compute(self, op: Op, args: Sequence[Operand]) -> Operand:
         code, opcode = self._code, op.opcode

@@ -9,7 +9,6 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.analysis.widths import LOW_HALF, SIGNED, UNSIGNED, Widths, fits_in_32_bits
 from warpforth.ir.nodes import Op, Value
-from warpforth.ir.types import Basic
 
 Emitter = Callable[..., Operand]  # takes the operands, with each integer cut to its low half
 
@@ -23,7 +22,10 @@ _SHIFTS = (opcodes.SHL, opcodes.SHR, opcodes.ASHR)
 
 
 def _all_within(integers: range, operands: Sequence[Range]) -> bool:
-    return all(each.within(integers) for each in operands)
+    for low, high, _ in operands:  # noqa: SIM110, as a generator takes twice as long
+        if low < integers.start or high >= integers.stop:
+            return False
+    return True
 
 
 def _for_operands(name: str, operands: Sequence[Range]) -> str | None:
@@ -57,7 +59,7 @@ class NarrowArithmetic:
         if opcode in INTEGER_TESTS:
             test = _for_operands(INTEGER_TESTS[opcode], self._ranges.of_operands(op))
             return partial(code.compare, test) if test else None
-        if op.type is not Basic.INT or not self._widths.is_narrow(op):
+        if op.type is not opcodes.INT or not self._widths.is_narrow(op):
             return None
         operands, fits = self._ranges.of_operands(op), self._widths.fits(op)
         if opcode in _CARRYING:

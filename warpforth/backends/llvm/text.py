@@ -161,7 +161,9 @@ class Code:
             self.continue_at(self.label("more"))
         self._lines.append(f"  {text}{self.annotation}")
         self._block_length += 1
-        self.size += _SIZE_OF_AN_INSTRUCTION + type.lanes * _SIZES_OF_EIGHT_LANES.get(type.element, 1) // 8
+        self.size += _SIZE_OF_AN_INSTRUCTION
+        if type.lanes:
+            self.size += type.lanes * _SIZES_OF_EIGHT_LANES.get(type.element, 1) // 8
 
     def value(self, type: Type, text: str) -> Operand:
         """Appends an instruction that has a result."""
@@ -170,7 +172,7 @@ class Code:
         return Operand(type, name)
 
     def binary(self, instruction: str, left: Operand, right: Immediate) -> Operand:
-        return self.value(left.type, f"{instruction} {left}, {_like(left.type, right).name}")
+        return self.value(left.type, f"{instruction} {left!s}, {_like(left.type, right).name}")
 
     def compare(self, test: str, left: Operand, right: Immediate) -> Operand:
         instruction = "fcmp" if left.type.element in _FLOAT_SUFFIXES else "icmp"
@@ -182,7 +184,7 @@ class Code:
     def cast(self, instruction: str, operand: Operand, element: Type) -> Operand:
         """Converts a scalar, or each lane of a vector, to `element`."""
         type = element if element.lanes == operand.type.lanes else operand.type.of(element)
-        return operand if type == operand.type else self.value(type, f"{instruction} {operand} to {type}")
+        return operand if type == operand.type else self.value(type, f"{instruction} {operand!s} to {type!s}")
 
     def resize_float(self, operand: Operand, element: Type) -> Operand:
         is_wider = _FLOAT_BITS[element.element] > _FLOAT_BITS[operand.type.element]

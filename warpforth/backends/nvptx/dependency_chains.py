@@ -5,14 +5,13 @@ use. Its time would grow with the square of a chain's length. A `mov` in inline 
 nothing after ptxas.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from warpforth.backends.llvm.text import I32, I64, Code, Operand
 from warpforth.backends.nvptx import inline_asm
 from warpforth.backends.nvptx.narrowing import Narrowing
+from warpforth.ir import opcodes
 from warpforth.ir.nodes import Const, Op, Value
-from warpforth.ir.types import Basic
 
 _LONGEST = 64
 
@@ -23,22 +22,26 @@ class ChainBreaker:
     def __init__(self, code: Code, narrowing: Narrowing) -> None:
         self._code = code
         self._narrowing = narrowing
-        self._lengths: defaultdict[Value, int] = defaultdict(int)
+        self._lengths: dict[Value, int] = {}
 
     def extend(self, value: Value, sources: Sequence[Value]) -> None:
         """Records that `value` comes from `sources`.
 
         A step with a constant does not count: LLVM folds those, and must see them to fold an address.
         """
-        lengths = [self._lengths[source] for source in sources if not isinstance(source, Const)]
-        if lengths and value.type is Basic.INT:
-            self._lengths[value] = max(self._lengths[value], max(lengths) + (len(lengths) > 1))
+        if value.type is not opcodes.INT:
+            return
+        lengths, longest, varying = self._lengths, 0, 0
+        for source in sources:
+            if type(source) is not Const:
+                longest, varying = max(longest, lengths.get(source, 0)), varying + 1
+        lengths[value] = max(lengths.get(value, 0), longest + (varying > 1))
 
     def break_if_long(self, op: Op, result: Operand) -> Operand:
         """Returns an operation's result, or an opaque copy of it if its chain has grown too long."""
         if op.opcode.pure:
             self.extend(op, op.args)
-        if self._lengths[op] < _LONGEST:
+        if self._lengths.get(op, 0) < _LONGEST:
             return result
         self._lengths[op] = 0
         if not self._narrowing.is_narrow(op):

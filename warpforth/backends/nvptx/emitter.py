@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from warpforth import limits
 from warpforth.backends.llvm import shared_memory
-from warpforth.backends.llvm.arithmetic import Arithmetic
+from warpforth.backends.llvm.arithmetic import INTEGER_TESTS, Arithmetic
 from warpforth.backends.llvm.text import I32, I64, PTR, VOID, Code, Module, Operand, Passing, Phi, Type, constant
 from warpforth.backends.nvptx import addressing, architectures, maths, optimisation_levels, tensor_cores
 from warpforth.backends.nvptx.block_tiles import instructions, uniform_branches
@@ -37,7 +37,19 @@ from warpforth.ir.analysis.cost import require_room
 from warpforth.ir.analysis.loop_ranges import tighten_loops
 from warpforth.ir.analysis.loops import closing_test
 from warpforth.ir.attributes import Access, Instruction, Part, Register
-from warpforth.ir.nodes import Block, Branch, Const, Function, Loop, Node, Op, Value, acquiring_atomics, is_op, walk
+from warpforth.ir.nodes import (
+    Block,
+    Branch,
+    Const,
+    Function,
+    Loop,
+    Node,
+    Op,
+    Value,
+    acquiring_atomics,
+    opcodes_in,
+    ops_in,
+)
 from warpforth.ir.passes.rotations import recognise_rotations
 from warpforth.ir.passes.unroll import unroll
 from warpforth.ir.types import Array, Pointer, Scalar, Space
@@ -48,6 +60,8 @@ _PTX_FOR_PIPES = 71  # which can wait for an mbarrier by parity
 _REGISTER_TILE_BYTES = 256
 _NOTHING = Operand(VOID, "")
 _ON_INTEGERS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.BOUNDED}
+_ON_INTEGERS |= {opcodes.SHL, opcodes.SHR, opcodes.MIN, opcodes.MAX, opcodes.SELECT, opcodes.FLAG, *INTEGER_TESTS}
+_ON_FLOATS = {opcodes.FADD, opcodes.FSUB, opcodes.FMUL}
 
 
 class Emitted(NamedTuple):
@@ -75,7 +89,7 @@ def emit(function: Function, file: str, target: Target, assumptions: Assumptions
         return ranges
 
     if not function.roles:
-        if not any(is_op(node, opcodes.ASSERT_WITH_TEXT) for node in walk(function.body)):
+        if opcodes.ASSERT_WITH_TEXT not in opcodes_in(function.body):
             return _Emitter(function, file, target, block, ranges_of, fma, assumptions).emit()
         is_block_along_x = block is not None and block[0] == math.prod(block)
         traps = Traps(architectures.parse(target.architecture), is_block_along_x=is_block_along_x)
@@ -134,7 +148,8 @@ class _Emitter:
         self._function = function
         self._architecture = architectures.parse(target.architecture)
         body = carry_pointers(recognise_rotations(function.body, ranges_of))
-        self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, short_wavefronts(body, ranges_of))
+        wavefronts = short_wavefronts(body, assumptions._replace(block=block), target.limits)
+        self._body = unroll(body, limits.UNROLLING, optimisation_levels.MAX_COST, wavefronts)
         self._levels = optimisation_levels.choose(self._body, joins_accesses=bool(assumptions.aligned))
         if tiled and not self._levels.code_generator:
             wgmma.wait_at_once(self._body)
@@ -147,7 +162,7 @@ class _Emitter:
             )
             for position, param in enumerate(function.params)
         }
-        ops = (node for node in walk(self._body if tiled else ()) if isinstance(node, Op))
+        ops = ops_in(self._body if tiled else ())
         maps = (op.attribute_as(TensorMap) for op in ops if op.opcode is TENSOR_MAP)
         self._maps = {each: Operand(PTR, f"%map{n}") for n, each in enumerate(dict.fromkeys(maps))}
         by_value = f'byval([{MAP_BYTES} x i8]) align {MAP_ALIGNMENT} "nvvm.grid_constant"'
@@ -191,10 +206,10 @@ class _Emitter:
         )
 
     def _type(self, value: Value) -> Type:
-        return POINTERS[value.type.space] if isinstance(value.type, Pointer) else self._arithmetic.type_of(value.type)
+        return POINTERS[value.type.space] if type(value.type) is Pointer else self._arithmetic.type_of(value.type)
 
     def _operand(self, value: Value) -> Operand:
-        return constant(self._type(value), value.value) if isinstance(value, Const) else self._values[value]
+        return constant(self._type(value), value.value) if type(value) is Const else self._values[value]
 
     def _condition(self, branch: Branch) -> Operand:
         assert branch.condition
@@ -205,7 +220,7 @@ class _Emitter:
         """Emits a body, and returns whether control runs off its end."""
         code = self._code
         for node in body:
-            if isinstance(node, Block):
+            if type(node) is not Op and isinstance(node, Block):
                 self._declare_target(node, node.results)
                 self._emit_body(node.body)
                 self._place_target(node, node.results)
@@ -280,6 +295,8 @@ class _Emitter:
         match opcode:
             case _ if opcode in _ON_INTEGERS:  # which are most, and so come first
                 return self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
+            case _ if opcode in _ON_FLOATS:
+                return self._arithmetic.compute(op, args)
             case opcodes.PARAM:
                 param = op.attribute_as(Scalar)
                 value = memory.widen(self._declared[param], param.dtype)

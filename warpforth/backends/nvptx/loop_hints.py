@@ -9,13 +9,16 @@ that works on integers, as a wavefront does, is unrolled by our own pass, and pt
 Nothing is hoisted out of a loop that surrounds a main loop of block tiles, where it would take the sums' registers.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from warpforth.ir import opcodes
+from warpforth.ir.analysis.assumptions import Assumptions
+from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.attributes import Instruction
-from warpforth.ir.nodes import Loop, Node, Op, integer_of, walk
+from warpforth.ir.nodes import Loop, Node, Op, integer_of, loops_in, ops_in, walk
+from warpforth.target import LaunchLimits
 
 _FACTOR = 4
 _MAX_WORK = 8  # accesses and operations on floats
@@ -59,20 +62,20 @@ class LoopHints:
         return _UNROLL if _is_worth_unrolling(loop, self._ranges) else ()
 
 
-def short_wavefronts(body: Sequence[Node], ranges_of: Callable[[Sequence[Node]], Ranges]) -> set[Loop]:
+def short_wavefronts(body: Sequence[Node], assumptions: Assumptions, launch_limits: LaunchLimits) -> set[Loop]:
     """The loops that our own pass should unroll, though they do not ask for it."""
-    loops = [node for node in walk(body) if isinstance(node, Loop) and is_wavefront(node)]
+    loops = filter(is_wavefront, loops_in(body))
     short = [loop for loop in loops if sum(1 for _ in walk(loop.body)) <= _MAX_WAVEFRONT_NODES]
     if not 0 < len(short) <= _MAX_LOOPS_TO_UNROLL:
         return set()
-    ranges = ranges_of(body)
+    ranges = ConditionalRanges(body, assumptions, launch_limits)
     return {loop for loop in short if (counter := counter_of(loop)) and ranges.counts_up(counter.variable)}
 
 
 def is_wavefront(loop: Loop) -> bool:
     """Whether a loop is innermost and of unknown length, has a shuffle, and has no floats and no other meetings."""
     counter = counter_of(loop)
-    if not counter or counter.trips() or not any(_is_shuffle(node) for node in loop.body):
+    if not counter or counter.trips() or not any(map(_is_shuffle, loop.body)):
         return False
     return all(
         not isinstance(node, Loop) and (not isinstance(node, Op) or _is_on_integers(node)) for node in walk(loop.body)
@@ -81,14 +84,13 @@ def is_wavefront(loop: Loop) -> bool:
 
 def _surrounds_a_main_loop(loop: Loop) -> bool:
     """Whether a loop inside this one has a product of block tiles."""
-    inner = (node for node in walk(loop.body) if isinstance(node, Loop))
-    return any(_is_a_product(node) for each in inner for node in walk(each.body))
+    return any(_is_a_product(op) for inner in loops_in(loop.body) for op in ops_in(inner.body))
 
 
-def _is_a_product(node: Node) -> bool:
-    if not (isinstance(node, Op) and node.opcode is opcodes.INSTRUCTION):
+def _is_a_product(op: Op) -> bool:
+    if op.opcode is not opcodes.INSTRUCTION:
         return False
-    return any(name in node.attribute_as(Instruction).text for name in ("mma.sync", "wgmma.mma_async"))
+    return any(name in op.attribute_as(Instruction).text for name in ("mma.sync", "wgmma.mma_async"))
 
 
 def _is_shuffle(node: Node) -> bool:

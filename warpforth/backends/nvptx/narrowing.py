@@ -10,8 +10,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.conditional_ranges import ConditionalRanges
 from warpforth.ir.analysis.widths import Widths
 from warpforth.ir.attributes import Bound
-from warpforth.ir.nodes import Const, Node, Op, Value, walk
-from warpforth.ir.types import Basic
+from warpforth.ir.nodes import Const, Node, Op, Value, ops_in
 
 _NARROW = dtypes.I32.integers
 _LINEAR = {opcodes.ADD, opcodes.SUB, opcodes.MUL}
@@ -21,9 +20,11 @@ _COORDINATE_OPCODES = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB
 def _offset_terms(body: Sequence[Node]) -> set[Value]:
     """The sums and products that are added to addresses."""
     terms: set[Value] = set()
-    for node in reversed(list(walk(body))):
-        if isinstance(node, Op) and (node.opcode is opcodes.OFFSET or node in terms):
-            terms.update(arg for arg in node.args if isinstance(arg, Op) and arg.opcode in _LINEAR)
+    for op in reversed(ops_in(body)):
+        if op.opcode is opcodes.OFFSET or op in terms:
+            for arg in op.args:
+                if type(arg) is Op and arg.opcode in _LINEAR:
+                    terms.add(arg)
     return terms
 
 
@@ -43,14 +44,14 @@ class Narrowing:
 
     def fits(self, value: Value) -> bool:
         """Whether the value is an integer that fits in 32 signed bits."""
-        return value.type is Basic.INT and self._ranges.of(value).within(_NARROW)
+        return value.type is opcodes.INT and self._ranges.of(value).within(_NARROW)
 
     def record(self, op: Op, result: Operand) -> None:
         """Must be told of each operation that is emitted, to track the coordinates that need 64 bits."""
         if op.opcode not in _COORDINATE_OPCODES:
             return
         for arg in op.args:
-            if arg not in self._coordinates and not isinstance(arg, Const):
+            if arg not in self._coordinates and type(arg) is not Const:
                 return
         self._coordinates.add(op)
         if op.args and not self.fits(op):
@@ -75,18 +76,19 @@ class Narrowing:
             return self.widen(op, self.narrow(args[0])) if self.fits(op) else args[0]
         if opcode is opcodes.CROSSES_LIMIT:
             return self._crosses_limit(op, *args)
-        if self._is_wide_row(op):  # LLVM's wide multiply is unsigned, for which ptxas adds two instructions
+        if opcode is opcodes.MUL and self._is_wide_row(op):
+            # LLVM's wide multiply is unsigned, for which ptxas adds two instructions.
             return inline_asm.instruction(self._code, I64, "mul.wide.s32", *map(self.narrow, args))
         if op in self._offset_terms and not self.fits(op):  # LLVM cannot move constants out of an unsigned offset
             return None
         if not (emit := self._arithmetic.emitter_for(op)):
             return None
         result = emit(*[self.narrow(arg) if arg.type == I64 else arg for arg in args])
-        return self.widen(op, result) if op.type is Basic.INT else result
+        return self.widen(op, result) if op.type is opcodes.INT else result
 
     def _is_wide_row(self, op: Op) -> bool:
-        """Whether the operation finds the start of an array's row, in 64 bits, from two numbers that fit in 32."""
-        if op.opcode is not opcodes.MUL or op.attribute is not Bound.ELEMENT_POSITION or Const in map(type, op.args):
+        """Whether a product finds the start of an array's row, in 64 bits, from two numbers that fit in 32."""
+        if op.attribute is not Bound.ELEMENT_POSITION or Const in map(type, op.args):
             return False
         return not self.fits(op) and all(each.within(_NARROW) for each in self._ranges.of_operands(op))
 

@@ -8,11 +8,12 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, passed_along, walk
-from warpforth.ir.types import Basic, Pointer, Space
+from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, loops_in, ops_in, passed_along, walk
+from warpforth.ir.types import Pointer, Space
 
 MAX_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
 _MAX_STRENGTH_REDUCTION_COST = 4_000_000
+_FEW_OPERATIONS = 180  # which stay below that cost however they are chained
 _FOR_A_PAIR, _FOR_A_STEP = 20, 25
 _REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
 _OF_TILES = (opcodes.MMA, opcodes.INSTRUCTION)
@@ -30,7 +31,7 @@ def choose(body: Sequence[Node], *, joins_accesses: bool = False) -> Levels:
     """Only the standard pipeline finds the alignments by which a kernel `joins_accesses`."""
     if optimising_cost(body) > MAX_COST:
         return Levels(optimiser=0, code_generator=0)
-    if _strength_reduction_cost(body) > _MAX_STRENGTH_REDUCTION_COST:
+    if len(ops_in(body)) > _FEW_OPERATIONS and _strength_reduction_cost(body) > _MAX_STRENGTH_REDUCTION_COST:
         return Levels(1, 0, is_short=True) if _is_plain(body) else Levels(3, 0)
     return Levels(1, 2, is_short=True) if _is_plain(body) and not joins_accesses else Levels(3, 3)
 
@@ -40,18 +41,17 @@ def _is_plain(body: Sequence[Node]) -> bool:
 
     It has no tiles, no wide accesses to memory, and no private array that waits for LLVM to unroll a loop.
     """
-    has_private_arrays = has_short_loops = False
-    for node in walk(body):
-        if isinstance(node, Loop):
-            has_short_loops |= bool((counter := counter_of(node)) and isinstance(counter.limit, Const))
-        elif isinstance(node, Op) and node.opcode in (opcodes.LOAD, opcodes.STORE):
-            if isinstance(address := node.args[-1].type, Pointer) and address.space is Space.PRIVATE:
+    has_private_arrays = False
+    for op in ops_in(body):
+        if op.opcode is opcodes.LOAD or op.opcode is opcodes.STORE:
+            if isinstance(address := op.args[-1].type, Pointer) and address.space is Space.PRIVATE:
                 has_private_arrays = True
-            elif node.attribute_as(Access).elements > 1:
+            elif op.attribute_as(Access).elements > 1:
                 return False
-        elif isinstance(node, Op) and node.opcode in _OF_TILES:
+        elif op.opcode in _OF_TILES:
             return False
-    return not (has_private_arrays and has_short_loops)
+    counters = map(counter_of, loops_in(body) if has_private_arrays else ())
+    return not any(counter and isinstance(counter.limit, Const) for counter in counters)
 
 
 def _strength_reduction_cost(body: Sequence[Node]) -> int:
@@ -65,11 +65,11 @@ def _strength_reduction_cost(body: Sequence[Node]) -> int:
     for node in walk(body):
         if isinstance(node, (Loop, Branch)):
             for bound, arg in passed_along(node):
-                if bound.type is Basic.INT:
+                if bound.type is opcodes.INT:
                     depths[bound] = max(depths[bound], depths[arg] + 1)
         elif isinstance(node, Op) and not node.args:
             roots[node] = node.opcode, node.attribute
-        elif isinstance(node, Op) and (node.type is Basic.INT or node.opcode is opcodes.OFFSET):
+        elif isinstance(node, Op) and (node.type is opcodes.INT or node.opcode is opcodes.OFFSET):
             depths[node] = 1 + max(depths[arg] for arg in node.args)
             varying = [roots.get(arg, arg) for arg in node.args if not isinstance(arg, Const)]
             if node.opcode is opcodes.BOUNDED:

@@ -13,7 +13,7 @@ from warpforth.dtypes import wrap
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
 from warpforth.ir.attributes import Bound, OffsetKind
-from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.nodes import Block, Const, Loop, Node, Op, Value, integer_of, loops_in, walk
 from warpforth.ir.passes.rewrite import Rewriter
 from warpforth.ir.types import Pointer, Space
 
@@ -24,7 +24,7 @@ _MAX_OPERATIONS_IN_AN_ADDRESS = 64
 
 def carry_pointers(body: list[Node]) -> list[Node]:
     """Makes each such address a param of its loop, which the back edge advances."""
-    loops = {node: found for node in walk(body) if isinstance(node, Loop) and (found := _strided_loop(node))}
+    loops = {loop: found for loop in loops_in(body) if (found := _strided_loop(loop))}
     return _PointerCarrier(loops).rewrite(body) if loops else body
 
 
@@ -62,19 +62,20 @@ def _strided_loop(loop: Loop) -> _StridedLoop | None:
     counter = counter_of(loop)
     if counter is None or (loop.unrolls and counter.trips()):
         return None
+    is_speculative = is_wavefront(loop)
+    nodes = list(walk(loop.body)) if is_speculative else loop.body
+    addresses = [node.args[-1] for node in nodes if isinstance(node, Op) and node.opcode in opcodes.ACCESSES]
+    if not any(map(_is_global, addresses)):
+        return None
     slopes: dict[Value, _Slope | None] = {**dict.fromkeys(loop.params), counter.variable: _Slope(1)}
     sizes: dict[Value, int] = {}
-    addresses: list[Value] = []
-    is_speculative = is_wavefront(loop)
-    for node in walk(loop.body) if is_speculative else loop.body:
+    for node in nodes:
         if isinstance(node, Block):
             slopes.update(dict.fromkeys(node.results))
         elif isinstance(node, Op):
             sizes[node] = min(1 + sum(sizes.get(arg, 0) for arg in node.args), _MAX_OPERATIONS_IN_AN_ADDRESS)
             is_small = sizes[node] < _MAX_OPERATIONS_IN_AN_ADDRESS
             slopes[node] = _slope(node, [slopes.get(arg, _INVARIANT) for arg in node.args]) if is_small else None
-            if node.opcode in opcodes.ACCESSES:
-                addresses.append(node.args[-1])
     strides = {
         address: slope.times(counter.step)
         for address in addresses

@@ -11,7 +11,7 @@ from functools import cached_property
 from warpforth.cancellation import checkpoint
 from warpforth.frontend.checks import optional_params
 from warpforth.frontend.checks.constant_tests import ConstantTests
-from warpforth.frontend.checks.divergence import Divergence
+from warpforth.frontend.checks.divergence import Divergence, is_collective
 from warpforth.frontend.checks.kind_checker import KindChecker
 from warpforth.frontend.checks.linear_forms import LinearForms
 from warpforth.frontend.checks.provable_errors import ProvableErrors
@@ -34,11 +34,12 @@ from warpforth.words.word import Primitive
 
 # The analyses iterate to a fixed point. Only the work beyond this many passes counts toward the limit on cost.
 _FREE_PASSES = 12
+_SHORT_UNIT = 256  # nodes
 
 
 @dataclass(eq=False)
 class CheckedUnit:
-    """One unit of code, with its graph, its problems and its summary. The summary is None if the effect is unknown."""
+    """One unit of code, with its graph, its problems and its summary. Only a word whose effect is known has one."""
 
     parse: Parse
     graph: UnitGraph
@@ -89,10 +90,16 @@ def _concerns_block_tiles(parse: Parse) -> bool:
     return False
 
 
+def _may_diverge(graph: UnitGraph) -> bool:
+    """Whether code that is no word needs the analysis of divergence, for its warnings or to meter a long unit."""
+    return len(graph.nodes) > _SHORT_UNIT or any(map(is_collective, graph.nodes))
+
+
 def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarations | None) -> CheckedUnit:
-    depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
     kinds, forms = UnitKinds(graph), LinearForms(graph)
-    kind_checker, divergence = KindChecker(graph, kinds), Divergence(graph, forms, block)
+    kind_checker = KindChecker(graph, kinds)
+    is_word = graph.input_names is not None
+    divergence = Divergence(graph, forms, block) if is_word or _may_diverge(graph) else None
     provable = ProvableErrors(graph, forms)
     guarding = optional_params.GuardAnalysis(graph) if optional_params.concerns(parse) else None
     unit = CheckedUnit(
@@ -106,7 +113,7 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarati
         unguarded=guarding.unguarded if guarding else (),
     )
     unit.problems += [problem_for(error, unit.diagrams) for error in graph.errors]
-    unit.problems += kind_checker.problems + divergence.problems
+    unit.problems += kind_checker.problems + (divergence.problems if divergence else [])
     marked = {problem.span for problem in kind_checker.problems if problem.code == "type-mismatch"}
     unit.problems += [problem for problem in provable.problems if problem.span not in marked]
     outline = None
@@ -118,6 +125,9 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarati
     tests = ConstantTests(graph, kinds)
     if not any(problem.is_error for problem in unit.problems):
         unit.problems += tests.problems()
+    if not (is_word and divergence and graph.effect_is_known):
+        return unit
+    depths = {value: depth for depth, value in enumerate(reversed(graph.inputs))}
 
     def output(value: Value) -> Output:
         value = graph.resolve(value)
@@ -133,20 +143,19 @@ def _check(parse: Parse, graph: UnitGraph, block: Dim3 | None, kernel: Declarati
             range=bounds,
         )
 
-    if graph.effect_is_known:
-        unit.summary = Summary(
-            inputs=tuple(graph.names.get(value) for value in graph.inputs),
-            outputs=tuple(map(output, graph.outputs)),
-            constraints=unit.constraints,
-            barrier=divergence.barrier,
-            warp_word=divergence.warp_word,
-            warp_word_lanes=divergence.warp_word_lanes,
-            shows_stack=graph.shows_stack,
-            allots=graph.allots,
-            guards=guarding.guards() if guarding else None,
-            collectives=frozenset(provable.collectives),
-            is_pure=graph.is_pure,
-            changes_data=graph.changes_data,
-            outline=outline,
-        )
+    unit.summary = Summary(
+        inputs=tuple(graph.names.get(value) for value in graph.inputs),
+        outputs=tuple(map(output, graph.outputs)),
+        constraints=unit.constraints,
+        barrier=divergence.barrier,
+        warp_word=divergence.warp_word,
+        warp_word_lanes=divergence.warp_word_lanes,
+        shows_stack=graph.shows_stack,
+        allots=graph.allots,
+        guards=guarding.guards() if guarding else None,
+        collectives=frozenset(provable.collectives),
+        is_pure=graph.is_pure,
+        changes_data=graph.changes_data,
+        outline=outline,
+    )
     return unit

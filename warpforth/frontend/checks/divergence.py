@@ -36,6 +36,7 @@ _OF_LANES = {
 _BEYOND_LANES = {
     size: WITHIN_BLOCK | sum(bits for larger, bits in WITHIN_LANES.items() if larger > size) for size in WITHIN_LANES
 }
+_OWN_INDICES = (attributes.LANE, Register(RegisterKind.TID, 0))
 _SHIFTS_RIGHT = (opcodes.SHR, opcodes.ASHR)
 # The operations that may give a group one result, though their operands vary.
 _MAY_CANCEL = {opcodes.BALLOT, opcodes.SHFL, opcodes.SHFL_XOR, opcodes.SUB, opcodes.DIV, opcodes.AND, *_SHIFTS_RIGHT}
@@ -74,7 +75,7 @@ class Divergence(Uniformity):
         super()._visit_jump(jump)
 
     def of_register(self, register: Register) -> int:
-        if register in (attributes.LANE, Register(RegisterKind.TID, 0)):
+        if register in _OWN_INDICES:
             return OWN_INDEX
         return THREAD if register.kind in (RegisterKind.TID, RegisterKind.WARP) else 0
 
@@ -197,6 +198,13 @@ class Divergence(Uniformity):
         if not isinstance(node, Call):
             note += ", or end the other threads by a top-level `EXIT`"
         self.problems.append(Problem("divergent-barrier", node.site, message, related=related, help=note))
+
+
+def is_collective(node: Node) -> bool:
+    """Whether a node is a barrier or a warp word, or calls a word that has one."""
+    if isinstance(node, Op):
+        return node.opcode is opcodes.BARRIER or node.opcode in opcodes.WARP_WIDE
+    return isinstance(node, Call) and bool(_group_of(node, barriers=True) or _group_of(node, barriers=False))
 
 
 def _group_of(node: Op | Call, *, barriers: bool) -> _Group | None:

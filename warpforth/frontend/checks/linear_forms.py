@@ -9,7 +9,7 @@ from warpforth.frontend.walk.graph import UnitGraph
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import Counter, counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Member, Register, RegisterKind
-from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op
+from warpforth.ir.nodes import Loop, Op, Value, integer_of, is_op, loops_in
 from warpforth.ir.types import Array
 
 _MAX_TERMS = 16
@@ -92,26 +92,32 @@ def _element_address(array: Array, indices: list[LinearForm]) -> LinearForm | No
 
 
 class LinearForms:
-    """The linear form of every value in a unit's graph."""
+    """The linear form of every value in a unit's graph. They are worked out when the first is asked for."""
 
     def __init__(self, graph: UnitGraph) -> None:
         self._graph = graph
         self._forms: dict[Value, LinearForm] = {}
-        self.counters: dict[Hashable, Counter] = {}  # each counted loop, by its index
-        for node in graph.nodes:
+        self._is_filled = False
+        counters = filter(None, map(counter_of, loops_in(graph.body)))
+        self.counters: dict[Hashable, Counter] = {each.variable: each for each in counters}
+
+    def _fill(self) -> None:
+        self._is_filled = True
+        for node in self._graph.nodes:
             if isinstance(node, Op):
                 form = self._of_op(node)
                 self._forms[node] = form if len(form.terms) <= _MAX_TERMS else LinearForm(0, {node: 1}, form.depends)
             elif isinstance(node, Loop) and (counter := counter_of(node)):
-                self.counters[counter.variable] = counter
                 step = self.of(counter.step)
                 if not step.terms:
                     iterations = LinearForm(0, {node: 1}, frozenset({node}))
                     self._forms[counter.variable] = self.of(counter.start).plus(iterations, step.constant)
 
     def of(self, value: Value) -> LinearForm:
-        if isinstance(value, Op) and (form := self._forms.get(value)):
+        if type(value) is Op and (form := self._forms.get(value)):
             return form
+        if not self._is_filled:
+            self._fill()
         value = self._graph.resolve(value)
         if (number := integer_of(value)) is not None:
             return LinearForm(number, {})
@@ -123,7 +129,7 @@ class LinearForms:
             return _of_source(op.attribute)
         if opcode is opcodes.IN_ROLE:
             return LinearForm(0, {op: 1}, frozenset({Register(RegisterKind.TID, 0)}))
-        args = [self.of(arg) for arg in op.args]
+        args = list(map(self.of, op.args))
         if opcode is opcodes.REINTERPRET and not args[0].field:
             return args[0]
         if opcode is opcodes.ADD or opcode is opcodes.SUB:

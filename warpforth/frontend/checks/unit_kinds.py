@@ -33,10 +33,12 @@ class UnitKinds(Kinds):
         self._uncharged_visits += 1
         if self._has_many_alternatives:
             self._cost.spend(self._cost_of(node))
-        super()._visit(node)
-        if isinstance(node, Op) and node.opcode in MERGING_OPCODES:
-            self._count_alternatives([node])
+        if isinstance(node, Op):
+            self._known[node] = self.result_of(node)
+            if node.opcode in MERGING_OPCODES:
+                self._count_alternatives([node])
         elif isinstance(node, Call):
+            super()._visit(node)
             self._count_alternatives(node.results)
 
     def _join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:

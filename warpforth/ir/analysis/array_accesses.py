@@ -21,6 +21,7 @@ from warpforth.ir.nodes import (
     Op,
     Value,
     integer_of,
+    ops_in,
     passed_along,
     used_atomics,
     walk,
@@ -59,9 +60,9 @@ def read_only_arrays(function: Function) -> frozenset[str]:
 
     One with a fence, or that reads an atomic's result, has none: it may wait for another kernel to write them.
     """
-    ops = [node for node in walk(function.body) if isinstance(node, Op)]
-    has_atomics = any(op.opcode in opcodes.ATOMICS for op in ops)
-    if function.roles or any(op.opcode is opcodes.FENCE for op in ops) or (has_atomics and used_atomics(function.body)):
+    ops = ops_in(function.body)
+    used = {op.opcode for op in ops}
+    if function.roles or opcodes.FENCE in used or (used & opcodes.ATOMICS and used_atomics(function.body)):
         return frozenset()
     loaded = {array for op in ops if op.opcode is opcodes.LOAD for array in global_arrays_at(op.args[-1])}
     unwritten, written = (each.intersection(function.params) for each in (loaded - function.written, function.written))
@@ -82,16 +83,15 @@ def _alignments_of_runs(body: Sequence[Node]) -> dict[Value, int]:
     found: dict[Value, int] = {}
 
     def of(value: Value) -> int:
-        return limits.WIDEST_ACCESS if isinstance(value, Const) else found.get(value, 1)
+        return limits.WIDEST_ACCESS if type(value) is Const else found.get(value, 1)
 
     def of_factor(value: Value) -> int:
-        return math.gcd(integer_of(value) or 0, limits.WIDEST_ACCESS) if isinstance(value, Const) else of(value)
+        return math.gcd(integer_of(value) or 0, limits.WIDEST_ACCESS) if type(value) is Const else of(value)
 
     for node in walk(body):
-        if isinstance(node, Loop) or (isinstance(node, Branch) and isinstance(node.target, Block)):
-            found.update((bound, min(of(arg), found.get(bound, of(arg)))) for bound, arg in passed_along(node))
-        elif not isinstance(node, Op):
-            continue
+        if not isinstance(node, Op):
+            if isinstance(node, Loop) or (isinstance(node, Branch) and isinstance(node.target, Block)):
+                found.update((bound, min(of(arg), found.get(bound, of(arg)))) for bound, arg in passed_along(node))
         elif node.opcode is opcodes.ADDRESS:
             found[node] = limits.WIDEST_ACCESS
         elif node.opcode in _ADDING:
@@ -110,7 +110,8 @@ def _alignments_of_runs(body: Sequence[Node]) -> dict[Value, int]:
 def _accesses(body: Sequence[Node], *, is_in_loop: bool) -> Iterator[tuple[Op, bool]]:
     """Each plain load and store, and whether a loop encloses it."""
     for node in body:
-        if isinstance(node, (Block, Loop)):
+        if isinstance(node, Op):
+            if node.opcode is opcodes.LOAD or node.opcode is opcodes.STORE:
+                yield node, is_in_loop
+        elif isinstance(node, (Block, Loop)):
             yield from _accesses(node.body, is_in_loop=is_in_loop or isinstance(node, Loop))
-        elif isinstance(node, Op) and node.opcode in (opcodes.LOAD, opcodes.STORE):
-            yield node, is_in_loop

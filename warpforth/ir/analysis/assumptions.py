@@ -7,8 +7,8 @@ from typing import NamedTuple
 from warpforth import dtypes, limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.loops import counter_of
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, passed_along, walk
-from warpforth.ir.types import Basic, Scalar, ScalarKind
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, loops_in, ops_in, passed_along, walk
+from warpforth.ir.types import Scalar, ScalarKind
 from warpforth.target import LARGEST_LAUNCH
 
 # Half of what 32 bits hold, so that an index plus a step still fits.
@@ -73,9 +73,8 @@ def indexing_params(body: Sequence[Node]) -> frozenset[Scalar]:
     Only these params are worth an assumption. An `i32` fits in 32 bits already, so it is included only as a loop's
     limit, whose sign matters.
     """
-    uses = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _INDEXING)
-    found = integer_params_behind(body, [arg for use in uses for arg in use.args])
-    counters = (counter_of(node) for node in walk(body) if isinstance(node, Loop))
+    found = integer_params_behind(body, [arg for op in ops_in(body) if op.opcode in _INDEXING for arg in op.args])
+    counters = map(counter_of, loops_in(body))
     loop_limits = {each.limit.attribute for each in counters if each and isinstance(each.limit, Op)}
     wide = (dtypes.U32, dtypes.I64, dtypes.U64)
     return frozenset(param for param in found if param.is_dimension or param.dtype in wide or param in loop_limits)
@@ -85,8 +84,9 @@ def integer_params_behind(body: Sequence[Node], values: Sequence[Value]) -> set[
     """The integer params that these values are computed from, other than through a comparison or an address."""
     sources: dict[Value, list[Value]] = defaultdict(list)
     for node in walk(body):
-        if isinstance(node, Op) and node.type is Basic.INT and node.opcode not in _INDEXING:
-            sources[node] += node.args
+        if isinstance(node, Op):
+            if node.type is opcodes.INT and node.opcode not in _INDEXING:
+                sources[node] += node.args
         elif isinstance(node, (Branch, Loop)):
             for bound, arg in passed_along(node):
                 sources[bound].append(arg)
@@ -94,7 +94,7 @@ def integer_params_behind(body: Sequence[Node], values: Sequence[Value]) -> set[
     while pending:
         value = pending.pop()
         pending += sources.pop(value, ())
-        if isinstance(value, Op) and value.opcode is opcodes.PARAM and value.type is Basic.INT:
+        if type(value) is Op and value.opcode is opcodes.PARAM and value.type is opcodes.INT:
             found.add(value.attribute_as(Scalar))
     # A flag is small, and so are a small array's strides.
     return {param for param in found if param.dtype != dtypes.BOOL and param.kind is not ScalarKind.STRIDE}

@@ -4,7 +4,7 @@ They hold only for a thread that really reaches the operation, as on a GPU, and 
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from warpforth.dtypes import CELL_MAX, CELL_MIN, I32
@@ -13,9 +13,9 @@ from warpforth.ir.analysis.assumptions import SMALL, Assumptions
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import ANY, RULES, Range, Ranges, clipped
 from warpforth.ir.attributes import Bound, Register, RegisterKind
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, is_op, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, is_op, ops_in, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Scalar, ScalarKind
+from warpforth.ir.types import Scalar, ScalarKind
 from warpforth.target import LaunchLimits
 
 _OPPOSITES = {opcodes.LT: opcodes.GE, opcodes.LE: opcodes.GT, opcodes.EQ: opcodes.NE}
@@ -23,6 +23,7 @@ _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
 _TESTS = {*_OPPOSITES, opcodes.ULT}
 # The operations that are value-numbered, so that a condition on one also bounds its repeats.
 _REPEATABLE = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
+_OF_THE_GRID_ALONG_X = (Register(RegisterKind.BID, 0), Register(RegisterKind.GDIM, 0))
 _MAX_STEPS_IN_A_CONDITION = 64
 _MAX_GUESSING_PASSES = 3
 _NATURAL, _NARROW = Range(0, I32.integers[-1]), Range(I32.integers[0], I32.integers[-1])
@@ -41,29 +42,38 @@ class ConditionalRanges(Ranges):
     def __init__(self, body: Sequence[Node], assumptions: Assumptions, launch_limits: LaunchLimits) -> None:
         self._assumptions = assumptions
         self._operands: dict[Op, Sequence[Range]] = {}
+        self._tightened: set[Value] = set()  # whose ranges may have shrunk since their uses were visited
         self._facts: dict[Hashable, Range] = {}  # by value number, at the node being visited
         self._superseded: list[tuple[Hashable, Range]] = []
+        # The same for values that are sure to be equal, as two uses of `GLOBAL-ID` are.
         self._value_numbers: dict[Value, int] = {}
         self._expressions: dict[Hashable, int] = {}
-        self._edges = Counter(node.target for node in walk(body) if isinstance(node, Branch))
+        self._edges = Counter(node.target for node in walk(body) if type(node) is Branch)
         self._guessable: set[Value] = set()
         self._guesses: dict[Value, Range] = {}
         self._starts: dict[Value, Range] = {}  # the initial range of each guessed param
         super().__init__(body, assumptions.block, launch_limits, trusts_shuffles=True)
 
     def of_operands(self, op: Op) -> Sequence[Range]:
-        pairs = zip(self._operands[op], map(self.of, op.args), strict=True)
-        return [clipped(here, anywhere.low, anywhere.high) for here, anywhere in pairs]  # which `tighten` may change
+        operands = self._operands[op]
+        if self._tightened.isdisjoint(op.args):
+            return operands
+        pairs = zip(operands, map(self.of, op.args), strict=True)
+        return [clipped(here, anywhere.low, anywhere.high) for here, anywhere in pairs]
+
+    def tighten(self, found: Mapping[Value, Range]) -> None:
+        self._tightened.update(found)
+        super().tighten(found)
 
     def of_register(self, register: Register) -> Range:
         bounds = super().of_register(register)
-        if register.kind in (RegisterKind.BID, RegisterKind.GDIM) and register.axis == 0:
+        if register in _OF_THE_GRID_ALONG_X:
             most = self._assumptions.most_blocks
             return clipped(bounds, bounds.low, most if register.is_extent else most - 1)
         return bounds
 
     def _analyse(self, body: Sequence[Node]) -> None:
-        tests = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _TESTS)
+        tests = (op for op in ops_in(body) if op.opcode in _TESTS)
         self._guessable = {source for test in tests for arg in test.args for source in _with_addends(arg)}
         for passes in range(1, _MAX_GUESSING_PASSES + 2):
             self._forget()
@@ -76,10 +86,10 @@ class ConditionalRanges(Ranges):
     def _visit_region(self, body: Sequence[Node]) -> None:
         with self._scope():
             for node in body:
-                if isinstance(node, Branch):
-                    self._visit_branch(node)
-                elif isinstance(node, Op):
+                if isinstance(node, Op):
                     self._visit_op(node)
+                elif isinstance(node, Branch):
+                    self._visit_branch(node)
                 elif isinstance(node, (Block, Loop)):
                     self._visit(node)
                     self._visit_region(node.body)
@@ -94,12 +104,15 @@ class ConditionalRanges(Ranges):
                         self._assume(first.condition, holds=True)
 
     def _visit_op(self, op: Op) -> None:
-        self._operands[op] = operands = list(map(self._here, op.args))
-        if op.type is Basic.INT:
+        operands, expression = [], [op.opcode, op.attribute]
+        for arg in op.args:
+            operands.append(self._here(arg))
+            expression.append((arg.value,) if type(arg) is Const else self._value_numbers.get(arg, arg))
+        self._operands[op] = operands
+        if op.type is opcodes.INT:
             self._known[op] = self.result(op, operands)
         if op.opcode in _REPEATABLE:
-            expression = op.opcode, op.attribute, *map(self._value_number, op.args)
-            self._value_numbers[op] = self._expressions.setdefault(expression, op.serial)
+            self._value_numbers[op] = self._expressions.setdefault(tuple(expression), op.serial)
 
     def _visit_branch(self, branch: Branch) -> None:
         with self._scope():
@@ -110,6 +123,7 @@ class ConditionalRanges(Ranges):
                 for param, arg in zip(loop.params, branch.args, strict=True):
                     if param in self._guesses:
                         self._known[param] = self._starts[param].join(self._here(arg))
+                        self._tightened.add(param)
         if branch.condition:
             self._assume(branch.condition, holds=False)
 
@@ -123,8 +137,10 @@ class ConditionalRanges(Ranges):
                     self._known[param] = self._guesses[param] = guess
 
     def result(self, op: Op, operands: Sequence[Range]) -> Range:
-        if op.attribute is None and (rule := RULES.get(op.opcode)) and operands:
+        if operands and type(op.attribute) is not Bound and (rule := RULES.get(op.opcode)):
             return rule(*operands)
+        if op.opcode is opcodes.REGISTER:
+            return self.of_register(op.attribute_as(Register))
         if op.opcode is opcodes.PARAM and op.attribute_as(Scalar).kind is ScalarKind.STRIDE:
             return _SMALL_DISTANCE if self._assumptions.is_small else ANY
         if op.opcode is opcodes.PARAM:
@@ -142,14 +158,9 @@ class ConditionalRanges(Ranges):
         return result
 
     def _here(self, value: Value) -> Range:
-        fact = self._facts.get(self._value_number(value), ANY)
-        return self.of(value) if fact is ANY else clipped(self.of(value), fact.low, fact.high)
-
-    def _value_number(self, value: Value) -> Hashable:
-        """A key that is the same for values that are sure to be equal, as two uses of `GLOBAL-ID` are."""
-        if isinstance(value, Const) and value.type is Basic.INT:
-            return (value.value,)
-        return self._value_numbers.get(value, value)
+        bounds = self._known.get(value) or self.of(value)
+        fact = self._facts.get(self._value_numbers.get(value, value), ANY)
+        return bounds if fact is ANY else clipped(bounds, fact.low, fact.high)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -161,7 +172,7 @@ class ConditionalRanges(Ranges):
     def _assume(self, condition: Value, *, holds: bool) -> None:
         for test, left, right in implied_comparisons(condition, holds):
             for value, low, high in self._implied(test, left, right):
-                name = self._value_number(value)
+                name = self._value_numbers.get(value, value)
                 self._superseded.append((name, self._facts.get(name, ANY)))
                 self._facts[name] = clipped(self._here(value), low, high)
 

@@ -19,7 +19,9 @@ def settle(body: Sequence[Node], visit: Callable[[Node], None], join: Join, stat
     """
     changed: list[Value] = []
     for node in walk(body):
-        if isinstance(node, Loop):
+        if type(node) is Op:
+            visit(node)
+        elif isinstance(node, Loop):
             join(node.params, node.inits)
         elif not isinstance(node, Branch):
             visit(node)
@@ -64,9 +66,12 @@ class Worklist:
 
     def _take(self, step: Op | Call | tuple[Value, Value]) -> Sequence[Value]:
         """Visits one step, and returns the values that this changes."""
+        if isinstance(step, Op):
+            earlier = self._state(step)
+            self._visit(step)
+            return (step,) if self._state(step) != earlier else ()
         if isinstance(step, tuple):
             return step[:1] if self._join(step[:1], step[1:]) else ()
-        results = [step] if isinstance(step, Op) else step.results
-        before = list(map(self._state, results))
+        before = list(map(self._state, step.results))
         self._visit(step)
-        return [result for result, old in zip(results, before, strict=True) if self._state(result) != old]
+        return [result for result, old in zip(step.results, before, strict=True) if self._state(result) != old]

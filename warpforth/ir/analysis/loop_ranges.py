@@ -5,7 +5,7 @@ that each iteration changes by a bounded amount, as a count or a score, is bound
 range that holds on entry and that no iteration leaves, as that of a masked hash, holds by induction.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,8 +14,7 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.dataflow import settle
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Range, Ranges, clipped
-from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, walk
-from warpforth.ir.types import Basic
+from warpforth.ir.nodes import Branch, Loop, Node, Op, Value, loops_in, walk
 
 # A range that keeps growing is widened to the next of these.
 _LOWS = (0, -(2**16), -(2**30), -(2**31), CELL_MIN)
@@ -31,17 +30,18 @@ _NO_CHANGE = Range(0, 0)
 
 def tighten_loops(body: Sequence[Node], ranges: Ranges) -> None:
     """Tightens `ranges`, which are those of the typed graph `body`."""
-    nodes = list(walk(body))
-    loops = {node: carried for node in nodes if isinstance(node, Loop) and (carried := carried_integers(node))}
+    every_loop = loops_in(body)
+    loops = {loop: carried for loop in every_loop if (carried := carried_integers(loop))}
     if not loops:
         return
-    indices = {counter.variable for node in nodes if isinstance(node, Loop) and (counter := counter_of(node))}
+    indices = {counter.variable for loop in every_loop if (counter := counter_of(loop))}
+    visits = _VISITS_FOR_A_NODE * len(list(walk(body)))
     carried_by_any = {param for carried in loops.values() for param in carried}
     # A loop may start from what an earlier one leaves, which a round of induction must first bring to it.
     for done in range(min(len(loops), _MOST_ROUNDS)):
         if not _bound_growth(loops, ranges) and done:
             return
-        induction = _Induction(ranges, carried_by_any, indices, _VISITS_FOR_A_NODE * len(nodes))
+        induction = _Induction(ranges, carried_by_any, indices, visits)
         try:
             settle(body, induction.visit, induction.join, induction.found.get)
         except _TooManyVisitsError:
@@ -63,7 +63,7 @@ def _bound_growth(loops: Mapping[Loop, Sequence[Value]], ranges: Ranges) -> bool
 def carried_integers(loop: Loop) -> list[Value]:
     """A loop's integer params, other than its index."""
     index = (counter := counter_of(loop)) and counter.variable
-    return [param for param in loop.params if param.type is Basic.INT and param is not index]
+    return [param for param in loop.params if param.type is opcodes.INT and param is not index]
 
 
 def _most_trips(loop: Loop, ranges: Ranges) -> int | None:
@@ -87,7 +87,7 @@ class _Derived(NamedTuple):
         return _Derived(self.params | other.params, fixed, self.change.join(other.change))
 
     def plus(self, low: int, high: int) -> "_Derived":
-        return self._replace(change=Range(self.change.low + low, self.change.high + high))
+        return _Derived(self.params, self.fixed, Range(self.change.low + low, self.change.high + high))
 
 
 class Growth:
@@ -101,7 +101,8 @@ class Growth:
         self._following: dict[Value, _Derived] = {}  # each param's value in the next iteration, or in the first
         arriving: dict[Value, _Derived] = {}
         for node in walk(loop.body):
-            if isinstance(node, Op) and (sources := [self._derived[arg] for arg in node.args if arg in self._derived]):
+            if isinstance(node, Op) and not self._derived.keys().isdisjoint(node.args):
+                sources = [self._derived[arg] for arg in node.args if arg in self._derived]
                 if node.opcode in _EXTREMES or (node.opcode in _ORDERINGS and len(sources) == 2):
                     self.compares_sums |= any(each.change != _NO_CHANGE for each in sources)
                 if derived := self._through(node):
@@ -167,11 +168,11 @@ class _Induction:
         self._ranges = ranges
         self._carried = carried
         self._indices = indices  # which keep their ranges
-        self._changes = Counter[Value]()
+        self._changes: defaultdict[Value, int] = defaultdict(int)
         self._visits_left = visits
 
     def visit(self, node: Node) -> None:
-        if isinstance(node, Op) and node.type is Basic.INT and not self.found.keys().isdisjoint(node.args):
+        if isinstance(node, Op) and node.type is opcodes.INT and not self.found.keys().isdisjoint(node.args):
             self._visits_left -= 1
             if self._visits_left < 0:
                 raise _TooManyVisitsError
@@ -181,7 +182,7 @@ class _Induction:
     def join(self, bound: Sequence[Value], args: Sequence[Value]) -> bool:
         changed = False
         for value, arg in zip(bound, args, strict=True):
-            if value.type is Basic.INT and value not in self._indices:
+            if value.type is opcodes.INT and value not in self._indices:
                 changed |= self._include(value, self._within(self._ranges.of(arg), arg))
         return changed
 
@@ -192,7 +193,7 @@ class _Induction:
     def _include(self, value: Value, bounds: Range) -> bool:
         """Makes a value's range cover `bounds`, and returns whether that changed it."""
         known, before = self._ranges.of(value), self.found.get(value)
-        low, high, _ = clipped(known, bounds.low, bounds.high)
+        low, high, _ = bounds = clipped(known, bounds.low, bounds.high)
         if before:
             if before.low <= low and high <= before.high:
                 return False
@@ -200,6 +201,6 @@ class _Induction:
             if value in self._carried and self._changes[value] > _CHANGES_BEFORE_WIDENING:
                 low = low if low >= before.low else next(each for each in _LOWS if each <= low)
                 high = high if high <= before.high else next(each for each in _HIGHS if each >= high)
-            low, high = min(low, before.low), max(high, before.high)
-        self.found[value] = clipped(known, low, high)
+            bounds = clipped(known, min(low, before.low), max(high, before.high))
+        self.found[value] = bounds
         return True

@@ -1,5 +1,6 @@
 """Recognises the loops that `DO` makes."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from warpforth.ir import opcodes
@@ -53,5 +54,7 @@ def closing_test(loop: Loop) -> Branch | None:
     """The branch that comes just before a loop's back edge, with only operations between them."""
     if loop.back_edge is None:
         return None
-    last = next((node for node in reversed(loop.body[:-1]) if not isinstance(node, Op)), None)
-    return last if isinstance(last, Branch) else None
+    for node in islice(reversed(loop.body), 1, None):
+        if not isinstance(node, Op):
+            return node if isinstance(node, Branch) else None
+    return None

@@ -12,7 +12,7 @@ from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import LANE, WARP_ID, Access, Register, RegisterKind
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, group_size, walk
 from warpforth.ir.opcodes import Opcode
-from warpforth.ir.types import Basic, Scalar
+from warpforth.ir.types import Scalar
 from warpforth.target import LARGEST_LAUNCH, LaunchLimits
 
 _DEEPEST_STEP = 6  # the depth of operations to which a loop's step is looked into
@@ -37,10 +37,11 @@ ANY = Range(CELL_MIN, CELL_MAX)
 
 def clipped(bounds: Range, low: int, high: int) -> Range:
     """Narrows a range to `low..high`. If nothing would be left the code cannot run, and any range will do."""
-    if low <= bounds.low and bounds.high <= high:
+    least, greatest, zeros = bounds
+    if low <= least and greatest <= high:
         return bounds
-    low, high = max(bounds.low, low), min(bounds.high, high)
-    return Range(low, high, bounds.zeros) if low <= high else bounds
+    low, high = max(least, low), min(greatest, high)
+    return Range(low, high, zeros) if low <= high else bounds
 
 
 @functools.lru_cache(1024)
@@ -48,6 +49,7 @@ def exactly(number: int) -> Range:
     return Range(number, number, (number & -number).bit_length() - 1 if number else 64)
 
 
+@functools.lru_cache(256)
 def _register_range(register: Register, block: limits.Dim3 | None, launch: LaunchLimits) -> Range:
     if register in (LANE, WARP_ID):
         last = (math.prod(block) if block else launch.threads) - 1
@@ -59,6 +61,7 @@ def _register_range(register: Register, block: limits.Dim3 | None, launch: Launc
     return Range(1, extent) if register.is_extent else Range(0, extent - 1)
 
 
+@functools.lru_cache(64)
 def range_of_type(dtype: DType) -> Range:
     """The range of the cells that loading an element can give. The upper half of u64 wraps to negative cells."""
     if dtype.is_float or dtype.is_record or dtype in TILES or dtype == U64:
@@ -69,6 +72,11 @@ def range_of_type(dtype: DType) -> Range:
 def _spanning(corners: Sequence[int], zeros: int) -> Range:
     """The range that holds all the corners. If they overflow a cell, only the alignment is known."""
     low, high, zeros = min(corners), max(corners), min(zeros, 64)
+    return Range(low, high, zeros) if low >= CELL_MIN and high <= CELL_MAX else Range(CELL_MIN, CELL_MAX, zeros)
+
+
+def _add(a: Range, b: Range) -> Range:
+    low, high, zeros = a.low + b.low, a.high + b.high, min(a.zeros, b.zeros)
     return Range(low, high, zeros) if low >= CELL_MIN and high <= CELL_MAX else Range(CELL_MIN, CELL_MAX, zeros)
 
 
@@ -115,7 +123,7 @@ def _and(a: Range, b: Range) -> Range:
 
 def _merge_bits(a: Range, b: Range) -> Range:
     """The range of an OR or an XOR, whose result has no more bits than the longer operand."""
-    bits = max((~end if end < 0 else end).bit_length() for end in (a.low, a.high, b.low, b.high))
+    bits = max(~a.low, a.high, ~b.low, b.high).bit_length()
     return Range(0 if min(a.low, b.low) >= 0 else -(1 << bits), (1 << bits) - 1, min(a.zeros, b.zeros))
 
 
@@ -140,7 +148,7 @@ def _unsigned_min(a: Range, b: Range) -> Range:
 
 
 RULES: dict[Opcode, Callable[..., Range]] = {
-    opcodes.ADD: lambda a, b: _spanning([a.low + b.low, a.high + b.high], min(a.zeros, b.zeros)),
+    opcodes.ADD: _add,
     opcodes.SUB: lambda a, b: _spanning([a.low - b.high, a.high - b.low], min(a.zeros, b.zeros)),
     opcodes.MUL: _multiply,
     opcodes.MULHI: _high_product,
@@ -206,7 +214,7 @@ class Ranges:
         if known := self._known.get(value):
             return known
         if isinstance(value, Const):
-            return exactly(int(value.value)) if value.type is Basic.INT else ANY
+            return exactly(int(value.value)) if value.type is opcodes.INT else ANY
         if isinstance(value, Op) and value.opcode is opcodes.REGISTER:
             return self.of_register(value.attribute_as(Register))
         return ANY

@@ -12,7 +12,7 @@ from warpforth.ir.analysis.loop_ranges import MOST_PARAMS_FOR_GROWTH, Growth, ca
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.analysis.widths import SIGNED
-from warpforth.ir.nodes import Loop, Node, Value, walk
+from warpforth.ir.nodes import Node, Value, loops_in
 from warpforth.target import LARGEST_LAUNCH
 
 # A few steps in each iteration then stay within 2^31.
@@ -25,8 +25,8 @@ def score_bounds(body: Sequence[Node]) -> ParamBounds:
     lengths: list[Value] = []
     steps: list[Value] = []
     unknown = Ranges((), trusts_shuffles=True)
-    for loop in walk(body):
-        if not (isinstance(loop, Loop) and (counter := counter_of(loop))):
+    for loop in loops_in(body):
+        if not (counter := counter_of(loop)):
             continue
         if 0 < len(carried := carried_integers(loop)) <= MOST_PARAMS_FOR_GROWTH:
             growth = Growth(loop, carried, unknown)

@@ -6,14 +6,13 @@ is taken to be demanded, which keeps it exact and lets a back end rely on its ra
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from warpforth import dtypes
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Range, Ranges
 from warpforth.ir.attributes import Access, Instruction
 from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, integer_of, walk
-from warpforth.ir.types import Basic
 
 LOW_HALF, EVERY_BIT = 2**32 - 1, 2**64 - 1
 SIGNED, UNSIGNED = dtypes.I32.integers, dtypes.U32.integers
@@ -25,7 +24,8 @@ _TRUNCATING = {dtypes.I8, dtypes.U8, dtypes.I16, dtypes.U16, dtypes.I32, dtypes.
 
 
 def fits_in_32_bits(bounds: Range) -> bool:
-    return bounds.within(SIGNED) or bounds.within(UNSIGNED)
+    low, high, _ = bounds
+    return high < UNSIGNED.stop if low >= 0 else low >= SIGNED.start and high < SIGNED.stop
 
 
 def kept_by(element: dtypes.DType) -> int:
@@ -57,9 +57,17 @@ class Widths:
                 for bound, arg in zip(*pairs, strict=True):
                     self._passed[bound].append(arg)
                     self._add(bound)
+        wide = self._demanded.keys()
         while self._pending:
-            for source, mask in self._sources(self._pending.popitem()[0]):
-                self._demand(source, mask)
+            value, _ = self._pending.popitem()
+            if not isinstance(value, Op):
+                for arg in self._passed[value]:
+                    self._demand(arg, self.demanded(value))
+            elif not wide.isdisjoint(value.args):
+                masks = self._of_operands(value, self.demanded(value))
+                for position, arg in enumerate(value.args):
+                    if arg in wide:
+                        self._demand(arg, masks[position] & EVERY_BIT if position < len(masks) else EVERY_BIT)
 
     def demanded(self, value: Value) -> int:
         """The mask of the bits that can affect what the kernel does."""
@@ -82,7 +90,7 @@ class Widths:
 
     def _add(self, value: Value) -> None:
         self._pending[value] = None
-        if value.type is Basic.INT:
+        if value.type is opcodes.INT:
             if fits_in_32_bits(self._ranges.of(value)):
                 self._fitting.add(value)
             else:
@@ -94,14 +102,6 @@ class Widths:
                 mask = LOW_HALF if mask <= LOW_HALF else EVERY_BIT
             self._demanded[value] = before | mask
             self._pending.setdefault(value)
-
-    def _sources(self, value: Value) -> Iterator[tuple[Value, int]]:
-        """The values that this one is made from, each with the bits that it needs of them."""
-        wanted = self.demanded(value)
-        if isinstance(value, Op):
-            masks = self._of_operands(value, wanted)
-            return ((arg, masks[n] & EVERY_BIT if n < len(masks) else EVERY_BIT) for n, arg in enumerate(value.args))
-        return ((arg, wanted) for arg in self._passed[value])
 
     def _of_operands(self, op: Op, wanted: int) -> Sequence[int]:
         """The bits that an operation needs of its first operands. It needs every bit of the rest."""

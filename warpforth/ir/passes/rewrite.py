@@ -8,7 +8,7 @@ from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError
 from warpforth.ir.builder import Builder
-from warpforth.ir.nodes import Block, Branch, Call, Const, Exit, Loop, Node, Op, Value, operands, walk
+from warpforth.ir.nodes import Block, Branch, Const, Exit, Loop, Node, Op, Value, operands, structures_in, walk
 from warpforth.ir.observers import notify
 from warpforth.ir.stages import Stage
 from warpforth.ir.types import Precision
@@ -43,7 +43,7 @@ class Rewriter(Builder):
         return self.body
 
     def value(self, old: Value) -> Value:
-        return old if isinstance(old, Const) else self.values[old]
+        return old if type(old) is Const else self.values[old]
 
     def nodes(self, body: Sequence[Node]) -> Iterator[Node]:
         """The nodes to copy for a body. The inliner overrides this to enter calls."""
@@ -54,10 +54,9 @@ class Rewriter(Builder):
 
     def rewrite_op(self, old: Op) -> Value:
         """Appends what stands for an operation, and returns its new value."""
-        args = list(map(self.value, old.args))
+        args = [arg if type(arg) is Const else self.values[arg] for arg in old.args]
         # An address may be known better in the copy, as in the first iteration of an unrolled loop.
-        type = args[0].type if old.opcode is opcodes.OFFSET else old.type
-        return self.op(old.opcode, *args, attribute=old.attribute, type=type)
+        return self.op_on(old.opcode, args, old.attribute, args[0].type if old.opcode is opcodes.OFFSET else old.type)
 
     def declare(self, old: Value) -> list[Value]:
         """Makes the block results or loop params that stand for `old`."""
@@ -75,8 +74,7 @@ class Rewriter(Builder):
     def copy(self, body: Sequence[Node]) -> bool:
         """Appends the copy of a body, and returns whether control can run off its end."""
         for node in self.nodes(body):
-            assert not isinstance(node, Call)
-            if isinstance(node, Block):
+            if type(node) is not Op and isinstance(node, Block):
                 if not self._copy_block(node):
                     return False
                 continue
@@ -91,8 +89,10 @@ class Rewriter(Builder):
             elif isinstance(node, Exit):
                 self.body.append(Exit(self.site))
                 return False
-            elif not self._copy_branch(node):
-                return False
+            else:
+                assert isinstance(node, Branch)
+                if not self._copy_branch(node):
+                    return False
         return True
 
     def _copy_inside(self, old: Block | Loop, new: Block | Loop, kept: Iterable[int]) -> list[Branch]:
@@ -149,13 +149,14 @@ class Rewriter(Builder):
 
 
 def _drop_unused(body: list[Node]) -> None:
-    nodes = list(walk(body))
     used: set[Value] = set()
     unused: set[Node] = set()
-    for node in reversed(nodes):
-        if isinstance(node, Op) and node.opcode.pure and node not in used:
-            unused.add(node)
-        else:
+    for node in reversed(list(walk(body))):
+        if not isinstance(node, Op):
             used.update(operands(node))
-    for region in (body, *(node.body for node in nodes if isinstance(node, (Block, Loop)))):
+        elif node in used or not node.opcode.pure:
+            used.update(node.args)
+        else:
+            unused.add(node)
+    for region in (body, *(each.body for each in structures_in(body))) if unused else ():
         region[:] = [node for node in region if node not in unused]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.ranges import Ranges
 from warpforth.ir.analysis.widths import LOW_HALF, UNSIGNED, Widths
-from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, walk
+from warpforth.ir.nodes import Const, Node, Op, Value, integer_of, ops_in
 from warpforth.ir.opcodes import Opcode
 from warpforth.ir.passes.rewrite import Rewriter
 
@@ -30,7 +30,10 @@ class _Rotation(NamedTuple):
 
 def recognise_rotations(body: list[Node], ranges_of: Callable[[Sequence[Node]], Ranges]) -> list[Node]:
     """`ranges_of` analyses a graph, and is called only if some operations have the form of a rotation."""
-    joins = (node for node in walk(body) if isinstance(node, Op) and node.opcode in _JOINING)
+    ops = ops_in(body)
+    if not any(op.opcode is opcodes.SHL for op in ops):
+        return body
+    joins = (op for op in ops if op.opcode in _JOINING)
     candidates = {op: rotation for op in joins for rotation in _rotations(op)}
     if not candidates:
         return body

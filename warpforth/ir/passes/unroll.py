@@ -12,7 +12,7 @@ from warpforth import limits
 from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import TooLargeError, optimising_cost
 from warpforth.ir.analysis.loops import Counter, closing_test, counter_of
-from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, walk
+from warpforth.ir.nodes import Block, Branch, Const, Loop, Node, Op, Value, integer_of, loops_in, walk
 from warpforth.ir.passes.rewrite import Rewriter
 
 _PARTIAL_COPIES = 4
@@ -48,7 +48,7 @@ def choose_and_unroll(body: list[Node], max_nodes: int, max_cost: int, unasked: 
 
     If the kernel's `optimising_cost` would then exceed `max_cost`, the pass tries again with a smaller budget.
     """
-    asks = any(isinstance(node, Loop) and node.unrolls for node in walk(body))
+    asks = any(loop.unrolls for loop in loops_in(body))
     # A loop may cost less unrolled than as LLVM would copy it, since its tests fold and its invariants are shared.
     if not (asks or unasked) or optimising_cost(body, with_copies=False) > max_cost:
         return Unrolled(body)
