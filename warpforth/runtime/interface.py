@@ -119,6 +119,16 @@ class HiddenArgument(NamedTuple):
     dtype: DType
 
 
+class VariantFacts(NamedTuple):
+    """What decides which variant of a kernel's GPU code a launch runs."""
+
+    indexing_params: tuple[Scalar, ...]  # the integers whose size counts
+    score_bounds: ParamBounds  # within which a variant keeps the scores of its loops in 32 bits
+    # The names of the arrays that a variant can make more of, as `ir/analysis/array_accesses.py` finds them.
+    joinable: tuple[str, ...]
+    read_only: tuple[str, ...]
+
+
 class KernelInterface(NamedTuple):
     """The description of one kernel, with each `const`, `type` and `hook` settled."""
 
@@ -126,8 +136,6 @@ class KernelInterface(NamedTuple):
     entry_name: str  # in its machine code
     documentation: Mapping[str, str]  # of each param
     uses: Mapping[str, ArrayUse]  # of each array param
-    indexing_params: tuple[Scalar, ...]  # the integers whose size decides which GPU variant runs
-    score_bounds: ParamBounds  # within which a variant keeps the scores of its loops in 32 bits
     shared_bytes: int
     dynamic_shared_bytes: int
     grid: HostExpression | None
@@ -139,10 +147,7 @@ class KernelInterface(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]  # its warnings and hints
     windowed: tuple[Array, ...] = ()  # the params and scratch arrays that fill a panel or take a sum
     has_paired_panels: bool = False
-    # The names of the arrays that a GPU variant can make more of, as `ir/analysis/array_accesses.py` finds them.
-    joinable_records: tuple[str, ...] = ()
-    joinable: tuple[str, ...] = ()
-    read_only: tuple[str, ...] = ()
+    joinable_records: tuple[str, ...] = ()  # the names of the arrays of records whose fields a GPU may access at once
 
     @property
     def usual_assumptions(self) -> Assumptions:

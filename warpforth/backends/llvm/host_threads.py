@@ -1,6 +1,7 @@
 """Runs compilations on a thread of their own, and starts any thread whose stack must have a known size."""
 
 import functools
+import queue
 import threading
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
@@ -20,7 +21,18 @@ forks.other_locks.append(_starting)
 
 
 class _CompilerThread(threading.Thread):
-    pass
+    """Runs jobs in turn. It outlives each, since starting a thread is a few percent of a small kernel's time."""
+
+    def __init__(self) -> None:
+        super().__init__(name="warpforth-compiler", daemon=True)
+        self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        while True:
+            self.jobs.get()()
+
+
+_compiler: _CompilerThread | None = None
 
 
 def start(thread: threading.Thread, stack_bytes: int) -> None:
@@ -31,6 +43,15 @@ def start(thread: threading.Thread, stack_bytes: int) -> None:
             thread.start()
         finally:
             threading.stack_size(usual)
+
+
+def _compiler_thread() -> _CompilerThread:
+    global _compiler
+    with _starting:
+        if not (_compiler and _compiler.is_alive()):  # a forked child has none
+            start(thread := _CompilerThread(), _COMPILER_STACK_BYTES)
+            _compiler = thread
+        return _compiler
 
 
 def on_compiler_thread(compile: Callable[_Params, _Result]) -> Callable[_Params, _Result]:
@@ -45,6 +66,7 @@ def on_compiler_thread(compile: Callable[_Params, _Result]) -> Callable[_Params,
             return compile(*args, **named)
         made: list[_Result] = []
         raised: list[BaseException] = []
+        done = threading.Lock()
 
         def work() -> None:
             try:
@@ -52,12 +74,13 @@ def on_compiler_thread(compile: Callable[_Params, _Result]) -> Callable[_Params,
                     made.append(compile(*args, **named))
             except BaseException as error:
                 raised.append(error)
+            done.release()
 
-        thread = _CompilerThread(target=work, name="warpforth-compiler", daemon=True)
-        start(thread, _COMPILER_STACK_BYTES)
-        thread.join()
+        done.acquire()
+        _compiler_thread().jobs.put(work)
+        done.acquire()
         if raised:
             raise raised.pop()
-        return made[0]
+        return made.pop()
 
     return run

@@ -48,10 +48,14 @@ class NarrowArithmetic:
 
     def widen(self, value: Value, narrow: Operand) -> Operand:
         """Extends a narrow value's low half to a cell, which is exact if the value's range fits."""
+        return self._code.cast(self.extension(value), narrow, I64)
+
+    def extension(self, value: Value) -> str:
+        """The instruction that widens a value."""
         bounds = self._ranges.of(value)
         if bounds.within(_NATURAL) and self._may_give_poison:
-            return self._code.cast("zext nneg", narrow, I64)
-        return self._code.cast("sext" if bounds.low < 0 and bounds.within(SIGNED) else "zext", narrow, I64)
+            return "zext nneg"
+        return "sext" if bounds.low < 0 and bounds.within(SIGNED) else "zext"
 
     def emitter_for(self, op: Op) -> Emitter | None:
         """What emits the operation in 32 bits, or None if it needs 64."""
@@ -61,18 +65,18 @@ class NarrowArithmetic:
             return partial(code.compare, test) if test else None
         if op.type is not opcodes.INT or not self._widths.is_narrow(op):
             return None
-        operands, fits = self._ranges.of_operands(op), self._widths.fits(op)
-        if opcode in _CARRYING:
-            return partial(code.binary, self._flagged(_CARRYING[opcode], op, operands))
         if opcode in _BITWISE:
             return partial(code.binary, _BITWISE[opcode])
         if opcode is opcodes.SELECT:
             return code.select
+        operands = self._ranges.of_operands(op)
+        if opcode in _CARRYING:
+            return partial(code.binary, self._flagged(_CARRYING[opcode], op, operands))
         if opcode in _SHIFTS:
             return self._shift(op, operands)
         if opcode in _EXTREMES and (name := _for_operands(_EXTREMES[opcode], operands)):
             return partial(code.intrinsic, name)
-        if opcode in _DIVISIONS and fits and _all_within(UNSIGNED, operands):
+        if opcode in _DIVISIONS and self._widths.fits(op) and _all_within(UNSIGNED, operands):
             return partial(code.binary, _DIVISIONS[opcode])
         if opcode is opcodes.ABS and _all_within(SIGNED, operands):
             return lambda number: code.intrinsic("abs", number, constant(I1, False))

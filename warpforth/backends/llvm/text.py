@@ -130,6 +130,9 @@ class Phi:
 Passing = Sequence[tuple[Phi, Operand]]  # the value that a jump brings to each phi of its target
 
 
+Gap = tuple[int, str]  # a line that is left empty, and the metadata for any instruction that fills it
+
+
 class Code:
     """Builds one LLVM function. `heading` is all that stands between `define` and the opening brace.
 
@@ -169,6 +172,18 @@ class Code:
         """Appends an instruction that has a result."""
         name = f"%v{self._number()}"
         self.do(f"{name} = {text}", type)
+        return Operand(type, name)
+
+    def leave_gap(self) -> Gap:
+        """Leaves room for an instruction that may never be needed."""
+        self._lines.append("")
+        self._block_length += 1
+        self.size += _SIZE_OF_AN_INSTRUCTION
+        return len(self._lines) - 1, self.annotation
+
+    def fill_gap(self, gap: Gap, type: Type, text: str) -> Operand:
+        (line, annotation), name = gap, f"%v{self._number()}"
+        self._lines[line] = f"  {name} = {text}{annotation}"
         return Operand(type, name)
 
     def binary(self, instruction: str, left: Operand, right: Immediate) -> Operand:

@@ -77,15 +77,19 @@ def optimise(module: Any, machine: Any, level: int, is_short: bool = False) -> N
 
 
 def _simplify_and_unroll(module: Any, builder: Any) -> None:
-    with _freed(binding.create_new_module_pass_manager()) as passes:
-        passes.add_always_inliner_pass()
-        passes.add_global_dead_code_eliminate_pass()
-        passes.run(module, builder)
+    if len(_definitions(module)) > 1:
+        with _freed(binding.create_new_module_pass_manager()) as passes:
+            passes.add_always_inliner_pass()
+            passes.add_global_dead_code_eliminate_pass()
+            passes.run(module, builder)
     with _freed(builder.getFunctionPassManager()) as passes:
         passes.add_loop_unroll_pass()
-        for function in module.functions:
-            if not function.is_declaration:
-                passes.run(function, builder)
+        for function in _definitions(module):
+            passes.run(function, builder)
+
+
+def _definitions(module: Any) -> list[Any]:
+    return [function for function in module.functions if not function.is_declaration]
 
 
 @contextmanager

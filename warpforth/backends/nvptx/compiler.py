@@ -124,7 +124,7 @@ def _optimised(entries: Sequence[Emitted], machine: Any, to_text: Callable[[Any]
         modules = []
         for position, entry in enumerate(entries):
             module = stack.enter_context(toolchain.parsed_in(context, str(entry.module), machine))
-            libdevice.link(module, context, machine if entry.levels.is_short else None)
+            libdevice.link(module, entry.module.declarations, context, machine if entry.levels.is_short else None)
             toolchain.optimise(module, machine, entry.levels.optimiser, entry.levels.is_short)
             if len(entries) > 1:
                 _number_internal_names(module, position)

@@ -7,7 +7,7 @@ nothing after ptxas.
 
 from collections.abc import Sequence
 
-from warpforth.backends.llvm.text import I32, I64, Code, Operand
+from warpforth.backends.llvm.text import I32, I64, Code
 from warpforth.backends.nvptx import inline_asm
 from warpforth.backends.nvptx.narrowing import Narrowing
 from warpforth.ir import opcodes
@@ -37,14 +37,14 @@ class ChainBreaker:
                 longest, varying = max(longest, lengths.get(source, 0)), varying + 1
         lengths[value] = max(lengths.get(value, 0), longest + (varying > 1))
 
-    def break_if_long(self, op: Op, result: Operand) -> Operand:
-        """Returns an operation's result, or an opaque copy of it if its chain has grown too long."""
+    def break_if_long(self, op: Op) -> None:
+        """Defines an integer operation again, as an opaque copy of itself, if its chain has grown too long."""
         if op.opcode.pure:
             self.extend(op, op.args)
         if self._lengths.get(op, 0) < _LONGEST:
-            return result
-        self._lengths[op] = 0
-        if not self._narrowing.is_narrow(op):
-            return inline_asm.instruction(self._code, I64, "mov.b64", result)
-        narrow = inline_asm.instruction(self._code, I32, "mov.b32", self._narrowing.narrow(result))
-        return self._narrowing.widen(op, narrow)
+            return
+        self._lengths[op], narrowing = 0, self._narrowing
+        if narrowing.is_narrow(op):
+            narrowing.define(op, inline_asm.instruction(self._code, I32, "mov.b32", narrowing.narrow(op)))
+        else:
+            narrowing.define(op, inline_asm.instruction(self._code, I64, "mov.b64", narrowing.whole(op)))

@@ -40,7 +40,6 @@ from warpforth.ir.attributes import Access, Instruction, Part, Register
 from warpforth.ir.nodes import (
     Block,
     Branch,
-    Const,
     Function,
     Loop,
     Node,
@@ -176,7 +175,8 @@ class _Emitter:
         code = self._code = Code(Module(), name, heading, short_blocks=not self._levels.optimiser)
         ranges = self._ranges = ranges_of(self._body)
         self._arithmetic = Arithmetic(code, function.precision, ranges, llvm_may_fuse=fma)
-        self._narrowing = Narrowing(code, self._body, ranges)
+        self._narrowing = Narrowing(code, self._body, ranges, self._arithmetic.type_of)
+        self._operand = self._narrowing.whole
         self._chains = ChainBreaker(code, self._narrowing)
         self._loop_hints = LoopHints(ranges)
         self._memory = Memory(code, self._arithmetic.float, self._architecture)
@@ -185,7 +185,6 @@ class _Emitter:
         self._debugging = Debugging(code, function, file, self._threads)
         self._acquiring = acquiring_atomics(self._body)
         self._locations = Locations(file, name)
-        self._values: dict[Value, Operand] = {}
         self._parts: dict[Value, Sequence[Operand]] = {}  # of each operation that has several results
         self._phis: dict[Value, Phi] = {}
         self._labels: dict[Block | Loop, str] = {}
@@ -208,9 +207,6 @@ class _Emitter:
     def _type(self, value: Value) -> Type:
         return POINTERS[value.type.space] if type(value.type) is Pointer else self._arithmetic.type_of(value.type)
 
-    def _operand(self, value: Value) -> Operand:
-        return constant(self._type(value), value.value) if type(value) is Const else self._values[value]
-
     def _condition(self, branch: Branch) -> Operand:
         assert branch.condition
         condition = self._operand(branch.condition)
@@ -228,8 +224,10 @@ class _Emitter:
             code.annotation = self._locations.annotation(node.site.own)
             require_room(code.size, node.site)
             if isinstance(node, Op):
-                self._values[node] = self._chains.break_if_long(node, self._emit_op(node) or _NOTHING)
-                self._narrowing.record(node, self._values[node])
+                self._narrowing.define(node, self._emit_op(node) or _NOTHING)
+                if node.type is opcodes.INT:
+                    self._chains.break_if_long(node)
+                    self._narrowing.track_coordinates(node)
             elif isinstance(node, Loop):
                 self._declare_target(node, node.params)
                 self._jump(node, node.params, node.inits)
@@ -278,37 +276,37 @@ class _Emitter:
     def _phi_inputs(self, bound: Sequence[Value], args: Sequence[Value]) -> Passing:
         passing = []
         for value, arg in zip(bound, args, strict=True):
-            phi, operand = self._phis[value], self._operand(arg)
+            phi = self._phis[value]
             self._chains.extend(value, [arg])
-            passing.append((phi, self._narrowing.narrow(operand) if phi.result.type == I32 else operand))
+            passing.append((phi, self._narrowing.narrow(arg) if phi.result.type == I32 else self._operand(arg)))
         return passing
 
     def _place_target(self, scope: Block | Loop, bound: Sequence[Value]) -> None:
         self._code.place(self._labels[scope], [self._phis[value] for value in reversed(bound)])
         for value in bound:
-            operand = self._phis[value].result
-            self._values[value] = self._narrowing.widen(value, operand) if operand.type == I32 else operand
+            self._narrowing.define(value, self._phis[value].result)
 
     def _emit_op(self, op: Op) -> Operand | None:
+        """Returns the result, which for an integer may be only its low half."""
+        if op.opcode in _ON_INTEGERS:  # which are most, and so come first
+            return self._narrowing.compute(op) or self._arithmetic.compute(op, list(map(self._operand, op.args)))
+        if op.opcode is opcodes.OFFSET:
+            return addressing.offset(self._code, self._narrowing, op)
         code, memory, threads, opcode = self._code, self._memory, self._threads, op.opcode
         args = list(map(self._operand, op.args))
         match opcode:
-            case _ if opcode in _ON_INTEGERS:  # which are most, and so come first
-                return self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
             case _ if opcode in _ON_FLOATS:
                 return self._arithmetic.compute(op, args)
             case opcodes.PARAM:
                 param = op.attribute_as(Scalar)
                 value = memory.widen(self._declared[param], param.dtype)
-                return self._narrowing.widen(op, self._narrowing.narrow(value)) if self._narrowing.fits(op) else value
+                return self._narrowing.cut(value) if self._narrowing.fits(op) else value
             case opcodes.ADDRESS:
                 return self._declared[op.attribute_as(Array)]
             case opcodes.LENGTH:
                 return Operand(I64, "poison")  # only `BOUNDED` takes it, and ignores it on a GPU
             case opcodes.REGISTER:
-                return threads.read(op.attribute_as(Register))
-            case opcodes.OFFSET:
-                return addressing.offset(code, self._narrowing, op, self._operand)
+                return threads.read_narrow(op.attribute_as(Register))
             case opcodes.ADDRESS_BITS:
                 return memory.address_bits(args[0])
             case opcodes.BITS_ADDRESS:
@@ -354,7 +352,7 @@ class _Emitter:
             case opcodes.MATCH_ANY:
                 return threads.match_any(op, *args)
             case _ if opcode in opcodes.SHUFFLES and self._narrowing.is_narrow(op):
-                return self._narrowing.widen(op, threads.shuffle(op, self._narrowing.narrow(args[0]), *args[1:]))
+                return threads.shuffle(op, self._narrowing.narrow(op.args[0]), *args[1:])
             case _ if opcode in opcodes.SHUFFLES:
                 return threads.shuffle(op, *args)
             case opcodes.PRINT:
@@ -368,5 +366,5 @@ class _Emitter:
                 return code.cast("sext", code.call(I32, "llvm.nvvm.idp4a.s.s", *bytes_, constant(I32, 0)), I64)
             case _:
                 special = maths.apply(code, opcode, args, self._function.precision, inlines=self._levels.optimiser > 0)
-                return special or self._narrowing.compute(op, args) or self._arithmetic.compute(op, args)
+                return special or self._narrowing.compute(op) or self._arithmetic.compute(op, args)
         return None

@@ -23,13 +23,13 @@ def _path() -> Path:
     return toolkit.require("libdevice", "compiling a maths word such as `FEXP` for a GPU")
 
 
-def link(module: Any, context: Any, optimised_for: Any = None) -> None:
-    """Links into a module the functions of libdevice that it declares.
+def link(module: Any, declared: Iterable[str], context: Any, optimised_for: Any = None) -> None:
+    """Links into a module the functions of libdevice among those that it has `declared`.
 
     They choose their paths by the machine, which only the standard pipeline tells them. So for any other, they must
     already be `optimised_for` that machine.
     """
-    names = frozenset(name for function in module.functions if (name := function.name).startswith(PREFIX))
+    names = frozenset(name for name in declared if name.startswith(PREFIX))
     if not names:
         return
     library = binding.parse_bitcode(_functions(names, optimised_for), context)

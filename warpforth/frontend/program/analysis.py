@@ -186,7 +186,7 @@ class Analysis:
         if owner is None:
             owner = next((each for each in self.libraries if span.chunk in each.offsets), self)
             self._owners[span.chunk] = owner
-        return owner.source, owner.region(span).start
+        return owner.source, owner.offsets.get(span.chunk, 0) + span.start
 
     def place(self, span: Span) -> tuple[int, int, int, int]:
         """Returns the line and column at which a span starts, and those at which it ends."""

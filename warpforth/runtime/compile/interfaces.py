@@ -23,7 +23,15 @@ from warpforth.ir.nodes import Function
 from warpforth.ir.types import Array, Scalar
 from warpforth.limits import Dim3
 from warpforth.ptx_names import entry_name
-from warpforth.runtime.interface import ArrayPattern, ArrayUse, HostExpression, HostFormula, KernelInterface, Signature
+from warpforth.runtime.interface import (
+    ArrayPattern,
+    ArrayUse,
+    HostExpression,
+    HostFormula,
+    KernelInterface,
+    Signature,
+    VariantFacts,
+)
 
 
 def require_good_defines(analysis: Analysis) -> None:
@@ -44,7 +52,7 @@ def require_kernel(analysis: Analysis) -> None:
 
 
 def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
-    header, shared, indexing = analysis.header, shared_memory.of_kernel(function), indexing_params(function.body)
+    header, shared = analysis.header, shared_memory.of_kernel(function)
     extents = {name: _host_expression(expression, header) for name, expression in header.extents.items()}
     arrays = (param for param in header.params if isinstance(param, Array))
     site, strides = function.first_position_read, dict(function.stride_uses)
@@ -56,8 +64,6 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
             each.name: ArrayUse(each in function.written, function.alignments[each], strides.get(each.name))
             for each in arrays
         },
-        indexing_params=tuple(sorted(indexing)),
-        score_bounds=score_bounds(function.body),
         shared_bytes=shared.size,
         dynamic_shared_bytes=shared.dynamic_size,
         grid=extents.get("grid"),
@@ -70,6 +76,13 @@ def interface_of(analysis: Analysis, function: Function) -> KernelInterface:
         windowed=function.windowed,
         has_paired_panels=any(panel.is_paired for pipe in function.pipes for panel in pipe.panels),
         joinable_records=tuple(sorted(array_accesses.joinable_records(function.params))),
+    )
+
+
+def variant_facts_of(function: Function) -> VariantFacts:
+    return VariantFacts(
+        indexing_params=tuple(sorted(indexing_params(function.body))),
+        score_bounds=score_bounds(function.body),
         joinable=tuple(sorted(array_accesses.joinable_arrays(function))),
         read_only=tuple(sorted(array_accesses.read_only_arrays(function))),
     )

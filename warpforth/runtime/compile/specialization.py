@@ -19,7 +19,7 @@ from warpforth.garbage_collection import paused_collector
 from warpforth.runtime import cache, versions
 from warpforth.runtime.compile.sources import EarlierChecks, KernelSource
 from warpforth.runtime.devices.base import Device, Executable
-from warpforth.runtime.interface import KernelInterface
+from warpforth.runtime.interface import KernelInterface, VariantFacts
 from warpforth.runtime.stats import Stats
 from warpforth.target import Target
 
@@ -57,6 +57,7 @@ class Specialization:
         self._code: dict[object, Any] = {}
         self._executables: dict[object, Executable] = {}
         self._unit_strides: tuple[str, ...] = ()
+        self._for_any_strides: Specialization | None = None  # from which one with unit strides was made
         self._by_unit_strides: dict[tuple[str, ...], Specialization] = {}
         self._lock = forks.new_lock()
         # The entry leaves out the file's text, which every kernel in the file would otherwise store again.
@@ -77,6 +78,7 @@ class Specialization:
             made = copy.copy(self)
             made.key, made._unit_strides = cache.key_of(self.key, "with unit strides", names), names
             made._code, made._executables, made._by_unit_strides = {}, {}, {}
+            made._for_any_strides = self
             vars(made).pop("function", None)
             known = self._by_unit_strides.setdefault(names, made)
         return known
@@ -98,6 +100,18 @@ class Specialization:
 
         with paused_collector():
             return lower(self.analysis, self._unit_strides)
+
+    @functools.cached_property
+    def variant_facts(self) -> VariantFacts:
+        """Found apart from the interface, since only a launch on a GPU needs them."""
+        if self._for_any_strides:
+            return self._for_any_strides.variant_facts
+        return cache.through(f"the facts for variants of {self.key}", self._read_variant_facts)
+
+    def _read_variant_facts(self) -> VariantFacts:
+        from warpforth.runtime.compile import interfaces
+
+        return interfaces.variant_facts_of(self.function)
 
     def _read_interface(self) -> KernelInterface:
         from warpforth.runtime.compile import interfaces

@@ -38,7 +38,8 @@ class CheckedCall(NamedTuple):
 
     def possible_overlaps(self) -> tuple[overlaps.PossibleOverlap, ...]:
         """The pairs of arrays whose distance decides the variant."""
-        return overlaps.possible_overlaps(self.spans, self.aligned_rows.union(self.specialization.interface.read_only))
+        read_only = self.specialization.variant_facts.read_only
+        return overlaps.possible_overlaps(self.spans, self.aligned_rows.union(read_only))
 
     def overlapping(self) -> frozenset[str]:
         """The arrays that an overlap affects at this call's own addresses."""
@@ -48,20 +49,20 @@ class CheckedCall(NamedTuple):
 
     def assumptions(self, changed: Mapping[str, int | float], overlapping: frozenset[str]) -> Assumptions:
         """What the code may assume of a call like this one, in which these scalars differ and these arrays overlap."""
-        interface = self.specialization.interface
+        interface, facts = self.specialization.interface, self.specialization.variant_facts
         usual_block = self.block if self.block == interface.constant_block else None
         values = {**self.scalars, **changed}
         sizes = variants.assumptions_for(
-            interface.indexing_params, self.lengths.values(), values, self.grid, usual_block, interface.score_bounds
+            facts.indexing_params, self.lengths.values(), values, self.grid, usual_block, facts.score_bounds
         )
         misaligned = {name for name, address in self.addresses.items() if address % WIDEST_ACCESS}
         # All or none, so that slices which start anywhere need only one more variant.
-        joined = interface.joinable if misaligned.isdisjoint(interface.joinable) else ()
+        joined = facts.joinable if misaligned.isdisjoint(facts.joinable) else ()
         return sizes._replace(
             aligned_rows=self.aligned_rows - overlapping,
             has_even_grid=interface.has_paired_panels and self.grid[0] % 2 == 0,
             aligned=frozenset((*joined, *interface.joinable_records)) - misaligned,
-            read_only=frozenset(interface.read_only) - overlapping,
+            read_only=frozenset(facts.read_only) - overlapping,
             most_threads=None if sizes.block else variants.most_threads(self.block, interface.constant_block),
         )
 

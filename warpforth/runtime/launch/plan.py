@@ -6,7 +6,7 @@ from typing import Any
 from warpforth import dtypes
 from warpforth.errors import KernelFault
 from warpforth.ir import float_mode
-from warpforth.ir.analysis.assumptions import SMALL
+from warpforth.ir.analysis.assumptions import NO_ASSUMPTIONS, SMALL
 from warpforth.ir.types import Array, Scalar
 from warpforth.runtime import devices, recording
 from warpforth.runtime.devices.base import CodeOptions, Device, KernelLauncher, RecordedLaunch
@@ -51,8 +51,11 @@ class Plan:
         free = [(n, param) for n, param in params if isinstance(param, Scalar) and param.name in free_scalars]
         self._free_scalars = [(n, param, scalars.PlainRange.of(param)) for n, param in free]
         # The free scalars that decide the variant, each with bounds that a variant may assume and a bit for their kind.
-        bounds = [(param, 1, SMALL, 1) for param in interface.indexing_params]
-        bounds += [(param, integers[0], integers[-1], 2) for param, integers in interface.score_bounds]
+        bounds = []
+        if device.has_variants:
+            facts = call.specialization.variant_facts
+            bounds += [(param, 1, SMALL, 1) for param in facts.indexing_params]
+            bounds += [(param, integers[0], integers[-1], 2) for param, integers in facts.score_bounds]
         self._deciding = [(n, *bound) for n, param in free for bound in bounds if bound[0] == param]
         self._has_f32 = any(isinstance(param, Scalar) and param.dtype == dtypes.F32 for _, param in params)
         self._possible_overlaps = call.possible_overlaps() if device.has_variants else ()
@@ -116,7 +119,7 @@ class Plan:
         if 0 in self.call.grid and not self.device.runs_empty_grids:
             return _EmptyLauncher(self.device, self._layout)
         changed = {param.name: numbers[position] for position, param, *_ in self._deciding}
-        assumptions = self.call.assumptions(changed, overlapping)
+        assumptions = self.call.assumptions(changed, overlapping) if self.device.has_variants else NO_ASSUMPTIONS
         is_seeded = self._layout.schedule_seed is not None
         options = CodeOptions(self.call.block, assumptions, self._fma, self._bounds_check, is_seeded)
         generator = self.device.generator(options)
