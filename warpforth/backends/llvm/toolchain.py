@@ -10,6 +10,7 @@ import llvmlite.binding as binding
 from warpforth import forks
 
 VERSION: int = binding.llvm_version_info[0]
+_UNROLLED_SIZES = {2: 150, 3: 300}  # LLVM's own, by level
 
 # Any thread may be inside LLVM: one that frees a kernel's code, or another library's.
 forks.other_locks.append(binding.ffi.lib._lock)
@@ -82,10 +83,20 @@ def _simplify_and_unroll(module: Any, builder: Any) -> None:
             passes.add_always_inliner_pass()
             passes.add_global_dead_code_eliminate_pass()
             passes.run(module, builder)
-    with _freed(builder.getFunctionPassManager()) as passes:
+    with _freed(builder.getFunctionPassManager()) as passes, _unrolling_as_at_level_3():
         passes.add_loop_unroll_pass()
         for function in _definitions(module):
             passes.run(function, builder)
+
+
+@contextmanager
+def _unrolling_as_at_level_3() -> Iterator[None]:
+    """llvmlite adds the unroller only as at level 2, whose limit on size is an option of the whole process."""
+    binding.set_option("warpforth", f"--unroll-threshold-default={_UNROLLED_SIZES[3]}")
+    try:
+        yield
+    finally:
+        binding.set_option("warpforth", f"--unroll-threshold-default={_UNROLLED_SIZES[2]}")
 
 
 def _definitions(module: Any) -> list[Any]:

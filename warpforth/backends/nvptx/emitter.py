@@ -306,7 +306,7 @@ class _Emitter:
             case opcodes.LENGTH:
                 return Operand(I64, "poison")  # only `BOUNDED` takes it, and ignores it on a GPU
             case opcodes.REGISTER:
-                return threads.read_narrow(op.attribute_as(Register))
+                return threads.read(op.attribute_as(Register))
             case opcodes.ADDRESS_BITS:
                 return memory.address_bits(args[0])
             case opcodes.BITS_ADDRESS:

@@ -34,17 +34,17 @@ class Threads:
         self._ranges = ranges
 
     def read(self, register: Register) -> Operand:
-        return self._code.cast("zext", self.read_narrow(register), I64)
+        return self._code.cast("zext", self._read(register), I64)
 
-    def read_narrow(self, register: Register) -> Operand:
+    def _read(self, register: Register) -> Operand:
         code, bounds = self._code, self._ranges.of_register(register)
         if bounds.low == bounds.high:
             return constant(I32, bounds.low)
         if register == WARP_ID:
-            rank = self.read_narrow(Register(RegisterKind.TID, 2))
+            rank = self._read(Register(RegisterKind.TID, 2))
             for axis in (1, 0):
-                rank = code.binary("mul nuw nsw", rank, self.read_narrow(Register(RegisterKind.BDIM, axis)))
-                rank = code.binary("add nuw nsw", rank, self.read_narrow(Register(RegisterKind.TID, axis)))
+                rank = code.binary("mul nuw nsw", rank, self._read(Register(RegisterKind.BDIM, axis)))
+                rank = code.binary("add nuw nsw", rank, self._read(Register(RegisterKind.TID, axis)))
             return code.binary("udiv", rank, WARP)
         name = "laneid" if register == LANE else f"{_REGISTERS[register.kind]}.{'xyz'[register.axis]}"
         name = f"llvm.nvvm.read.ptx.sreg.{name}"
@@ -61,7 +61,7 @@ class Threads:
         collective(self._code, VOID, "bar.warp.sync", _EVERY_LANE)
 
     def _first_of_group(self, size: int) -> Operand:
-        return self._code.binary("and", self.read_narrow(LANE), -size)
+        return self._code.binary("and", self._read(LANE), -size)
 
     def _members(self, size: int) -> Operand:
         """The member mask of this lane's aligned group of `size` lanes."""
