@@ -60,6 +60,7 @@ _REGISTER_TILE_BYTES = 256
 _NOTHING = Operand(VOID, "")
 _ON_INTEGERS = {opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.AND, opcodes.OR, opcodes.XOR, opcodes.BOUNDED}
 _ON_INTEGERS |= {opcodes.SHL, opcodes.SHR, opcodes.MIN, opcodes.MAX, opcodes.SELECT, opcodes.FLAG, *INTEGER_TESTS}
+_ON_INTEGERS |= {opcodes.ROTL32, opcodes.ROTR32, opcodes.CROSSES_LIMIT}
 _ON_FLOATS = {opcodes.FADD, opcodes.FSUB, opcodes.FMUL}
 
 
@@ -214,15 +215,18 @@ class _Emitter:
 
     def _emit_body(self, body: Sequence[Node]) -> bool:
         """Emits a body, and returns whether control runs off its end."""
-        code = self._code
+        code, site = self._code, None
         for node in body:
             if type(node) is not Op and isinstance(node, Block):
                 self._declare_target(node, node.results)
                 self._emit_body(node.body)
                 self._place_target(node, node.results)
+                site = None
                 continue
-            code.annotation = self._locations.annotation(node.site.own)
-            require_room(code.size, node.site)
+            if node.site is not site:  # a word often expands to several operations
+                site = node.site
+                code.annotation = self._locations.annotation(site.own)
+            require_room(code.size, site)
             if isinstance(node, Op):
                 self._narrowing.define(node, self._emit_op(node) or _NOTHING)
                 if node.type is opcodes.INT:

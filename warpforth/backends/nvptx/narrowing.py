@@ -14,6 +14,7 @@ from warpforth.ir.nodes import Const, Node, Op, Value, ops_in
 
 _NARROW = dtypes.I32.integers
 _LINEAR = {opcodes.ADD, opcodes.SUB, opcodes.MUL}
+_FUNNEL_SHIFTS = {opcodes.ROTL32: "fshl", opcodes.ROTR32: "fshr"}
 _COORDINATE_OPCODES = {opcodes.REGISTER, opcodes.PARAM, opcodes.ADD, opcodes.SUB, opcodes.MUL}
 
 
@@ -89,8 +90,8 @@ class Narrowing:
         """As `whole`, but with only the low half of an integer."""
         if operand := self._low_halves.get(value):
             return operand
-        if type(value) is Const and value.type is opcodes.INT and 0 <= value.value < _NARROW.stop:
-            return Operand(I32, str(value.value))
+        if type(value) is Const and value.type is opcodes.INT:
+            return Operand(I32, str((int(value.value) - _NARROW.start) % 2**32 + _NARROW.start))
         operand = self.whole(value)
         return self.cut(operand) if operand.type == I64 else operand
 
@@ -106,6 +107,9 @@ class Narrowing:
             return self.narrow(op.args[0]) if self.fits(op) else self.whole(op.args[0])
         if opcode is opcodes.CROSSES_LIMIT:
             return self._crosses_limit(op, *op.args)
+        if opcode in _FUNNEL_SHIFTS:
+            bits, count = map(self.narrow, op.args)
+            return self._code.intrinsic(_FUNNEL_SHIFTS[opcode], bits, bits, count)
         if opcode is opcodes.MUL and self._is_wide_row(op):
             # LLVM's wide multiply is unsigned, for which ptxas adds two instructions.
             return inline_asm.instruction(self._code, I64, "mul.wide.s32", *map(self.narrow, op.args))

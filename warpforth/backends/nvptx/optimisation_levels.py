@@ -8,12 +8,11 @@ from warpforth.ir import opcodes
 from warpforth.ir.analysis.cost import optimising_cost
 from warpforth.ir.analysis.loops import counter_of
 from warpforth.ir.attributes import Access
-from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, loops_in, ops_in, passed_along, walk
+from warpforth.ir.nodes import Branch, Const, Loop, Node, Op, Value, loops_in, operands, ops_in, passed_along, walk
 from warpforth.ir.types import Pointer, Space
 
 MAX_COST = 45_000  # the largest `optimising_cost` of a kernel that is optimised
 _MAX_STRENGTH_REDUCTION_COST = 4_000_000
-_FEW_OPERATIONS = 180  # which stay below that cost however they are chained
 _FOR_A_PAIR, _FOR_A_STEP = 20, 25
 _REDUCED = (opcodes.ADD, opcodes.SUB, opcodes.MUL, opcodes.OFFSET)
 _OF_TILES = (opcodes.MMA, opcodes.INSTRUCTION)
@@ -31,7 +30,7 @@ def choose(body: Sequence[Node], *, joins_accesses: bool = False) -> Levels:
     """Only the standard pipeline finds the alignments by which a kernel `joins_accesses`."""
     if optimising_cost(body) > MAX_COST:
         return Levels(optimiser=0, code_generator=0)
-    if len(ops_in(body)) > _FEW_OPERATIONS and _strength_reduction_cost(body) > _MAX_STRENGTH_REDUCTION_COST:
+    if all(cost(body) > _MAX_STRENGTH_REDUCTION_COST for cost in (_worst_reduction_cost, _strength_reduction_cost)):
         return Levels(1, 0, is_short=True) if _is_plain(body) else Levels(3, 0)
     return Levels(1, 2, is_short=True) if _is_plain(body) and not joins_accesses else Levels(3, 3)
 
@@ -52,6 +51,14 @@ def _is_plain(body: Sequence[Node]) -> bool:
             return False
     counters = map(counter_of, loops_in(body) if has_private_arrays else ())
     return not any(counter and isinstance(counter.limit, Const) for counter in counters)
+
+
+def _worst_reduction_cost(body: Sequence[Node]) -> int:
+    """A quick bound on `_strength_reduction_cost`, as if all the steps made one chain and shared an operand."""
+    ops = ops_in(body)
+    pairs = len([op for op in ops if op.opcode in _REDUCED and Const not in map(type, op.args)])
+    steps = len(ops) + sum(len(operands(node)) for node in walk(body) if type(node) is not Op)
+    return pairs * (pairs + 1) * (_FOR_A_PAIR + steps) + _FOR_A_STEP * steps**2 // 2
 
 
 def _strength_reduction_cost(body: Sequence[Node]) -> int:
