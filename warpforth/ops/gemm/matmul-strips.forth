@@ -51,6 +51,7 @@
 \! param STRIPS i32 -- across a tile
 \! param DEPTH i32 -- the length of a slice along K
 \! param MATRICES i32 -- for each block
+\! param IN-PLACE bool -- whether B is read where it lies, for one row at a time, and not packed
 \! shared PANEL SUM[PANEL-ROOM,LANES] -- a slice of B, one strip after another
 \! shared HELD SUM[HELD-ROOM,LANES] -- the tile's sums, from one slice to the next
 \! shared BIASES SUM[MOST-STRIPS,LANES]
@@ -58,6 +59,7 @@
 \! assert HEIGHT STRIPS MIN DEPTH MIN MATRICES MIN 0> -- a block has some work
 \! assert STRIPS MOST-STRIPS <=  STRIPS DEPTH * LANES + PANEL-ROOM <=  AND -- a slice fits the panel
 \! assert SEGMENT TERMS SEGMENT SELECT DEPTH <=  HEIGHT ROWS CEIL/ ROWS * STRIPS * HELD-ROOM <=  OR -- the sums fit
+\! assert IN-PLACE 0=  B-ALONG 1 =  OR -- only adjacent columns are read in place
 \! grid M HEIGHT CEIL/  N STRIPS LANES * CEIL/ *  B0 * B1 *  B2 MATRICES CEIL/ *  SPLITS *
 \! block LANES fixed
 \! input A-DOWN 3
@@ -77,6 +79,7 @@
 \! input STRIPS 1
 \! input DEPTH 2
 \! input MATRICES 1
+\! input IN-PLACE false
 \! input A 1 2 3  4 5 6
 \! input B 1 0  0 1  1 1
 \! input C 0 0  0 0
@@ -89,23 +92,26 @@
 \ Locals named `in-a`, `in-b` and `in-c` are indices into those arrays.
 
 2 CONSTANT MOST-GATHERED  \ the terms or the columns of a slice that are cheaper to gather than to transpose
+4 CONSTANT SIDE-BY-SIDE  \ the strips that share each element of A, if B is read in place
 
 : panel-at { n -- addr }  n PANEL-ROOM 1- AND  TID-X PANEL[] ;
 : held-at { n -- addr }  n HELD-ROOM 1- AND  TID-X HELD[] ;
 : strips-in ( width -- n )  LANES 1- +  LANES U/ ;
-: is-inside { width strip -- flag }  TID-X  width strip LANES * -  0 MAX LANES MIN  < ;
+: is-inside ( width -- flag )  TID-X > ;
 
-\ A load with idle lanes is slow, so they read on past the row's end if B has elements there. No result uses those.
+\ The last strip overlaps the one before, since an access with idle lanes is slow.
+: start-of { width strip -- column }  strip LANES *  width LANES - MIN  0 MAX ;
+
+\ Where there is only one, they read on past the row's end if B has elements there. No result uses those.
 : may-read-on ( last-start -- flag )  LANES + B-READABLE <= ;
-: is-unmasked { in-b width strip count -- flag }
-  strip 1+ LANES * width <=  count 1- B-DOWN * in-b +  strip LANES * + may-read-on  OR ;
+: is-unmasked { in-b width count -- flag }  width LANES >=  count 1- B-DOWN * in-b + may-read-on  OR ;
 
 \ Fills vectors of PANEL from `first` on. Each comes from `down` further on in B, but those past the `last` repeat that.
 : copy { in-b down last first count is-read -- }
   count 0 +DO  is-read IF  I last MIN down * in-b + B[]@  ELSE  0.0  THEN  first I + panel-at []!  LOOP ;
 
-: pack-strip { in-b step strip count is-read -- }
-  strip LANES * TID-X + step * in-b +  B-DOWN count  strip count *  count is-read copy ;
+: pack-strip { in-b step width strip count is-read -- }
+  width strip start-of TID-X + step * in-b +  B-DOWN count  strip count *  count is-read copy ;
 
 \ Exchanges one bit of a vector's number with that bit of the lane's. Doing so for every bit transposes a square.
 : exchange { upper lower bit -- upper' lower' }
@@ -124,42 +130,49 @@
 
 \ For a B whose terms are adjacent. Its last square spills into the next strip's place, which is filled later.
 : pack-transposing { in-b width strip count -- }
-  width strip LANES * - 1- { last }
+  width 1- { last }
   count 0 +DO
-    strip count * I +  strip LANES * B-ALONG * in-b + I + { first corner }
+    strip count * I +  width strip start-of B-ALONG * in-b + I + { first corner }
     corner TID-X +  B-ALONG last first LANES
     I LANES + count <=  last LANES 1- MIN B-ALONG * corner + may-read-on  OR IF
       TRUE copy
     ELSE
-      count I - 0 is-inside copy
+      count I - is-inside copy
     THEN
     first 1 TRUE exchange-bits
     LANES 16 >= IF  first 4 TRUE exchange-bits  THEN
     LANES 8 =  LANES 32 =  OR IF  first LANES 4 / FALSE exchange-bits  THEN
     LANES +LOOP ;
 
-\ It reads B a row at a time, and with no mask as far as the strips are whole.
-: pack-rows { in-b width count -- }
-  width LANES U/ { whole }
-  whole IF
-    count 0 +DO
-      whole 0 DO  J B-DOWN * in-b +  I LANES * + TID-X + B[]@  I count * J + panel-at []!  LOOP
+\ It reads B a row at a time, and needs a `width` of at least one strip.
+: pack-by-step { in-b step width count -- }
+  count 0 +DO
+    width strips-in 0 DO
+      J B-DOWN * in-b +  width I start-of TID-X + step * + B[]@  I count * J + panel-at []!
     LOOP
-  THEN
-  whole width strips-in < IF
-    in-b 1 whole count
-    in-b width whole count is-unmasked IF  TRUE pack-strip  ELSE  width whole is-inside pack-strip  THEN
+  LOOP ;
+
+: pack-rows { in-b width count -- }
+  width LANES > IF
+    in-b 1 width count pack-by-step
+  ELSE
+    in-b 1 width 0 count  in-b width count is-unmasked IF  TRUE pack-strip  ELSE  width is-inside pack-strip  THEN
   THEN ;
 
 : pack { in-b width count -- }
   B-ALONG 1 = IF  in-b width count pack-rows EXIT  THEN
+  width LANES >=  B-ALONG AND CASE  \ a small, constant step costs only a shuffle
+    2 OF  in-b 2 width count pack-by-step EXIT  ENDOF
+    3 OF  in-b 3 width count pack-by-step EXIT  ENDOF
+    4 OF  in-b 4 width count pack-by-step EXIT  ENDOF
+  ENDCASE
   B-DOWN 1 =  count width MIN MOST-GATHERED >  AND { transposes }
   width strips-in 0 DO
-    transposes IF  in-b width I count pack-transposing  ELSE  in-b B-ALONG I count  width I is-inside pack-strip  THEN
+    transposes IF  in-b width I count pack-transposing  ELSE  in-b B-ALONG width I count  width is-inside pack-strip  THEN
   LOOP ;
 
 : pack-bias { left width -- }
-  width strips-in 0 DO  I LANES * left + TID-X + N 1- MIN 0 BIAS[]@  I TID-X BIASES[]!  LOOP ;
+  width strips-in 0 DO  width I start-of left + TID-X + N 1- MIN 0 BIAS[]@  I TID-X BIASES[]!  LOOP ;
 
 \ Past the `last` row that row is read again, which spares the inner loop a branch.
 : multiply { in-a last strip count -- }
@@ -168,58 +181,76 @@
     ROWS 0 UNROLL DO  I last MIN A-DOWN *  J A-ALONG * in-a +  + A[]@  factor I SUMS[]@ FMA  I SUMS[]!  LOOP
   LOOP ;
 
-\ One row gains nothing from a panel, so it reads B where that lies.
-: dot { in-a in-b count -- sum }
-  0 SUMS[]@  count 0 +DO  I A-ALONG * in-a + A[]@  I B-DOWN * in-b + TID-X + B[]@  ROT FMA  LOOP ;
-
-: multiply-row { in-a in-b width strip count -- }
-  strip LANES * in-b + { first }
-  in-b width strip count is-unmasked IF
-    in-a first count dot  0 SUMS[]!
-  ELSE
-    width strip is-inside IF  in-a first count dot  0 SUMS[]!  THEN
-  THEN ;
-
 : finished { sum strip -- sum' }
   sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  strip MOST-STRIPS 1- AND TID-X BIASES[]@ F+  THEN  EPILOGUE ;
 
-: store { in-c last strip at-once -- }
-  strip LANES * TID-X +  C-HAS-GAPS IF  C-ALONG *  THEN  in-c + { first }
-  at-once 0 UNROLL DO
-    I last <= IF
-      I SUMS[]@  I C-DOWN * first + { sum index }
-      SEGMENT IF  sum index PARTS[]!  ELSE  sum strip finished  index C[]!  THEN
+: store { sum in-c width strip -- }
+  width strip start-of TID-X +  C-HAS-GAPS IF  C-ALONG *  THEN  in-c + { index }
+  SEGMENT IF  sum index PARTS[]!  ELSE  sum strip finished  index C[]!  THEN ;
+
+: resume { in-held count is-first -- }
+  is-first IF
+    count 0 UNROLL DO  0.0 I SUMS[]!  LOOP
+  ELSE
+    count 0 UNROLL DO  in-held I + held-at []@  I SUMS[]!  LOOP
+  THEN ;
+
+: hold { in-held count -- }  count 0 UNROLL DO  I SUMS[]@  in-held I + held-at []!  LOOP ;
+
+\ Adds a slice's products to some rows of the tile, whose sums start at `in-held` in HELD.
+: add-slice { in-a in-c in-held last width count is-first is-last -- }
+  width strips-in 0 DO
+    I ROWS * in-held + { own }
+    own ROWS is-first resume  in-a last I count multiply
+    is-last IF
+      width is-inside IF
+        ROWS 0 UNROLL DO  I last <= IF  I SUMS[]@  I C-DOWN * in-c +  width J store  THEN  LOOP
+      THEN  WARP-SYNC
+    ELSE
+      own ROWS hold
     THEN
   LOOP ;
 
-\ Adds a slice's products to `at-once` rows of the tile, whose sums start at `in-held` in HELD.
-: add-slice { in-a in-b in-c in-held last width count is-first is-last at-once -- }
-  width strips-in 0 DO
-    I ROWS * in-held + { own }
-    is-first IF
-      at-once 0 UNROLL DO  0.0 I SUMS[]!  LOOP
-    ELSE
-      at-once 0 UNROLL DO  own I + held-at []@  I SUMS[]!  LOOP
-    THEN
-    at-once 1 = IF  in-a in-b width I count multiply-row  ELSE  in-a last I count multiply  THEN
-    is-last IF
-      width I is-inside IF  in-c last I at-once store  THEN
-    ELSE
-      at-once 0 UNROLL DO  I SUMS[]@  own I + held-at []!  LOOP
-    THEN
+: multiply-strips { in-a in-b width strip count at-once -- }
+  count 0 +DO
+    I A-ALONG * in-a + A[]@ { factor }
+    at-once 0 UNROLL DO
+      J B-DOWN * in-b +  width strip I + start-of + TID-X + B[]@  factor I SUMS[]@ FMA  I SUMS[]!
+    LOOP
   LOOP ;
+
+\ The same for `at-once` strips of one row, from B where it lies.
+: add-strips { in-a in-b in-c in-held width strip count is-first is-last at-once -- }
+  in-held strip + at-once is-first resume
+  at-once 1 >  in-b width count is-unmasked  OR IF
+    in-a in-b width strip count at-once multiply-strips
+  ELSE
+    width is-inside IF  in-a in-b width strip count at-once multiply-strips  THEN
+  THEN
+  is-last IF
+    at-once 0 UNROLL DO  at-once 1 >  width is-inside  OR IF  I SUMS[]@ in-c width strip I + store  THEN  WARP-SYNC  LOOP
+  ELSE
+    in-held strip + at-once hold
+  THEN ;
+
+: add-slice-in-place { in-a in-b in-c in-held width count is-first is-last -- }
+  width strips-in  DUP SIDE-BY-SIDE NEGATE AND { strips grouped }
+  grouped 0 +DO  in-a in-b in-c in-held width I count is-first is-last SIDE-BY-SIDE add-strips  SIDE-BY-SIDE +LOOP
+  strips grouped +DO  in-a in-b in-c in-held width I count is-first is-last 1 add-strips  LOOP ;
 
 : multiply-tile { in-a in-b in-c height width terms -- }
   terms 1 MAX 0 +DO
     terms I - DEPTH MIN  I 0=  I DEPTH + terms >= { count is-first is-last }
     I A-ALONG * in-a +  I B-DOWN * in-b + { slice-in-a slice-in-b }
-    height 1 =  B-ALONG 1 =  AND IF
-      slice-in-a slice-in-b in-c  0 0 width count is-first is-last  1 add-slice
+    IN-PLACE IF
+      height 0 +DO
+        I A-DOWN * slice-in-a +  slice-in-b  I C-DOWN * in-c +  I STRIPS *  width count is-first is-last
+        add-slice-in-place
+      LOOP
     ELSE
       slice-in-b width count pack
       height 0 +DO
-        I A-DOWN * slice-in-a +  slice-in-b  I C-DOWN * in-c +
-        I STRIPS *  height 1- I -  width count is-first is-last  ROWS add-slice
+        I A-DOWN * slice-in-a +  I C-DOWN * in-c +  I STRIPS *  height 1- I -  width count is-first is-last add-slice
       ROWS +LOOP
     THEN
     DEPTH +LOOP ;

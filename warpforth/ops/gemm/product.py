@@ -2,7 +2,7 @@
 
 from warpforth import dtypes
 from warpforth.ops.common.sizing import blocks_per_wave, ceil_div, has_vector_warps, vector_width
-from warpforth.ops.gemm import columns, dots, methods, strips, tiling
+from warpforth.ops.gemm import columns, dots, methods, short_dots, strips, tiling
 from warpforth.ops.gemm.finishing import PLAIN, Finishing
 from warpforth.ops.gemm.matrices import Matrices, as_stored, batches, is_transposed, without_repeats
 from warpforth.ops.gemm.methods import Method
@@ -17,7 +17,12 @@ _USES_WORTH_A_COPY = 256  # of each element of an operand
 _TILES, _SCALAR = "gemm/matmul-tiles", "gemm/matmul-scalar"
 _HOOKS_FOR_INTEGERS = {_TILES: {"FINISH": "2DROP", "ZERO": "0"}, _SCALAR: {"FINISH": "2DROP", "ACCUMULATE": "-ROT * +"}}
 _SEGMENTS = {Method.DOTS: dots.choose_segment, Method.COLUMNS: columns.choose_segment}
-_LAUNCHES = {Method.DOTS: dots.launch, Method.COLUMNS: columns.launch, Method.STRIPS: strips.launch}
+_LAUNCHES = {
+    Method.DOTS: dots.launch,
+    Method.COLUMNS: columns.launch,
+    Method.SHORT_DOTS: short_dots.launch,
+    Method.STRIPS: strips.launch,
+}
 
 
 def add_product(

@@ -2,6 +2,7 @@
 
 from warpforth.ops.common.sizing import ceil_div, vector_lanes
 from warpforth.ops.gemm.finishing import Finishing
+from warpforth.ops.gemm.flat_arrays import flat_arguments, readable_length
 from warpforth.ops.gemm.matrices import Matrices, is_transposed, with_axis_of_one
 from warpforth.ops.gemm.split_k import SplitK, sum_type
 from warpforth.ops.plan import Argument, ArrayRef, Defines, PlanBuilder
@@ -16,9 +17,9 @@ _MOST_GATHERED_TERMS = 2  # of each row, which take less time than a store for t
 _STREAMS = 16  # the rows of B that are read side by side, where reading it is most of the work
 _TERMS_WORTH_A_SCATTER = 16  # for each element of a row of the result
 _FEW_ROWS = 2  # whose products take less time than transposing B does
+_ROWS_IN_PLACE = 3  # which take less time to read B one after another than to pack it
 _MANY_ROWS = 16  # which fill a strip
 _ELEMENTS_FOR_A_BLOCK = 2**15
-_AXES = "FIRST", "STEP0", "STEP1", "STEP2", "DOWN", "ALONG"
 
 
 def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, split: SplitK) -> None:
@@ -35,9 +36,10 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
 
     at_once = _ROWS if target.vector_bytes == _WIDEST_VECTOR else _ROWS_IF_SHORT_OF_REGISTERS
     strips = min(ceil_div(columns, lanes), _MOST_COLUMNS // lanes)
-    if rows == 1 and b.has_unit_stride:  # nothing is packed
+    is_in_place = b.has_unit_stride and (rows == 1 or (rows <= _ROWS_IN_PLACE and columns > 2 * lanes))
+    if is_in_place:
         room = _PANEL_BYTES // vector_bytes - lanes
-        depth = min(terms, max(_STREAMS // 2, _DEPTH // strips))
+        depth = min(terms, max(_STREAMS, _NEAREST_CACHE_BYTES // vector_bytes // strips))
     elif rows <= 2 * at_once:
         room = _NEAREST_CACHE_BYTES // vector_bytes
         depth = min(terms, _DEPTH if is_transposed(b) else max(_STREAMS, room // strips))
@@ -70,7 +72,8 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         "HEIGHT": min(height, rows),
         "STRIPS": strips,
         "DEPTH": depth,
-        "B-READABLE": _readable(b),
+        "IN-PLACE": is_in_place,
+        "B-READABLE": readable_length(b),
         "MATRICES": max(_ELEMENTS_FOR_A_BLOCK // elements, 1),
     }
     if split.segment:
@@ -89,23 +92,5 @@ def _is_better_transposed(matrices: Matrices, finishing: Finishing) -> bool:
     return finishing.bias is None and (is_transposed(matrices.c) or (is_left_by_columns and is_tall))
 
 
-def _readable(array: ArrayRef) -> int:
-    """The length of its memory if all of that holds its own elements, in rising order. Otherwise 0."""
-    length = 1
-    for step, extent in sorted(zip(array.steps, array.shape, strict=True)):
-        if step and extent > 1:
-            if step != length:
-                return 0
-            length *= extent
-    return length if array.length else 0
-
-
 def _as_memory(name: str, array: ArrayRef) -> dict[str, Argument]:
-    """The arguments for a batch of matrices: all from its lowest element to its highest, and the strides."""
-    reaches = [max(extent - 1, 0) * step for extent, step in zip(array.shape, array.steps, strict=True)]
-    first, length = -sum(min(each, 0) for each in reaches), sum(map(abs, reaches)) + 1 if array.length else 0
-    steps = *array.steps[:-1], 1 if array.has_unit_stride else array.steps[-1]
-    return {
-        name: array.restrided((length,), (array.itemsize,), -first * array.itemsize),
-        **{f"{name}-{axis}": step for axis, step in zip(_AXES, (first, *steps), strict=True)},
-    }
+    return flat_arguments(name, array, (*array.steps[:-1], 1 if array.has_unit_stride else array.steps[-1]))
