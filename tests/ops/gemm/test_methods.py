@@ -21,6 +21,7 @@ SHAPES = [
     *[(1, 1, 1100, 40), (1, 7, 1050, 3), (1, 1300, 1, 2), (1, 900, 1, 45), (1, 1001, 3, 5), (1, 260, 2, 300)],
     *[(1, 61, 70, 1), (1, 13, 33, 1200), (700, 2, 3, 2), (5, 1, 9, 70), (3, 19, 17, 35), (1, 200, 75, 270)],
     *[(1, 1, 333, 28), (2, 4, 45, 19), (1, 6, 3, 7)],
+    *[(1, 3, 333, 4), (1, 2, 150, 3), (1, 3, 700, 90), (1, 520, 1, 127), (70, 3, 1, 28), (9, 20, 1, 5), (2, 1, 2, 3)],
 ]
 
 
@@ -75,7 +76,8 @@ def test_each_feature_gets_its_own_bias(device):
 @pytest.mark.parametrize("rows", [1, 4])
 def test_idle_lanes_read_nothing_past_the_end_of_an_array(rows):
     memory = between_guard_pages(random(mmap.PAGESIZE))[-31 * 33 :]
-    for b in memory.reshape(-1, 3), memory.reshape(-1, 11).T, memory.reshape(-1, 3)[::-1]:
+    transposed = [memory[len(memory) % terms :].reshape(-1, terms).T for terms in (2, 3, 4, 5, 11)]
+    for b in memory.reshape(-1, 3), memory.reshape(-1, 3)[::-1], *transposed:
         a = random(rows, len(b))
         assert_close(ops.matmul(a, b, device="cpu"), exact(a) @ exact(b))
 
@@ -88,10 +90,22 @@ def test_a_gpus_kernels_keep_to_registers_and_have_several_loads_on_their_way(ro
     assert lean_sass(gpu_kernels(ops.matmul, a, b)[:1], "sm_90").count("LDG") >= 20
 
 
-def test_terms_that_a_warp_reads_twice_count_once():
-    a, b = np.ones((2, 40), np.float32), np.ones(40, np.float32)
-    a[0, 20] = np.inf
-    assert ops.matmul(a, b, device="cpu").tolist() == [math.inf, 40]
+@pytest.mark.parametrize("terms", [5, 11, 136])
+def test_terms_that_a_warp_reads_twice_count_once(terms):
+    for term in range(terms):
+        a, b = np.ones((9, terms), np.float32), np.ones(terms, np.float32)
+        a[1, term] = np.inf
+        assert ops.matmul(a, b, device="cpu").tolist() == [terms, math.inf, *[terms] * 7]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("features", "width"), [(3, 2), (37, 3), (37, 6), (600, 29), (37, 130)])
+def test_few_rows_of_any_strides_give_the_same_bits_as_alone(features, width):
+    x, weight, bias = random(8, width), random(features, width, seed=1), random(features, seed=2)[::-1]
+    alone = np.stack([ops.linear(row, weight, bias, device="cpu") for row in x])
+    assert_close(alone, exact(x) @ exact(weight).T + exact(bias))
+    for rows in x[:2], x[:3], x, by_columns(x), np.repeat(x, 2, axis=1)[:, ::2]:
+        np.testing.assert_array_equal(ops.linear(rows, weight, bias, device="cpu"), alone[: len(rows)])
 
 
 @pytest.mark.parametrize(

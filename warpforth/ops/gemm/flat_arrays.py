@@ -4,17 +4,24 @@ from collections.abc import Sequence
 
 from warpforth.ops.plan import Argument, ArrayRef
 
-_AXES = "FIRST", "STEP0", "STEP1", "STEP2", "DOWN", "ALONG"
+_AXES = "STEP0", "STEP1", "STEP2", "DOWN", "ALONG"
+
+
+def memory_of(array: ArrayRef) -> ArrayRef:
+    """All from its lowest element to its highest."""
+    length = sum(map(abs, _reaches(array))) + 1 if array.length else 0
+    return array.restrided((length,), (array.itemsize,), -origin_of(array) * array.itemsize)
+
+
+def origin_of(array: ArrayRef) -> int:
+    """Where in that memory its first element lies."""
+    return -sum(min(each, 0) for each in _reaches(array))
 
 
 def flat_arguments(name: str, array: ArrayRef, steps: Sequence[int]) -> dict[str, Argument]:
-    """All from its lowest element to its highest, where its first lies, and the five `steps` that the kernel takes."""
-    reaches = [max(extent - 1, 0) * step for extent, step in zip(array.shape, array.steps, strict=True)]
-    first, length = -sum(min(each, 0) for each in reaches), sum(map(abs, reaches)) + 1 if array.length else 0
-    return {
-        name: array.restrided((length,), (array.itemsize,), -first * array.itemsize),
-        **{f"{name}-{axis}": step for axis, step in zip(_AXES, (first, *steps), strict=True)},
-    }
+    """Its memory and its origin, with the five `steps` by which the kernel moves through it."""
+    strides = {f"{name}-{axis}": step for axis, step in zip(_AXES, steps, strict=True)}
+    return {name: memory_of(array), f"{name}-FIRST": origin_of(array), **strides}
 
 
 def readable_length(array: ArrayRef) -> int:
@@ -26,3 +33,7 @@ def readable_length(array: ArrayRef) -> int:
                 return 0
             length *= extent
     return length if array.length else 0
+
+
+def _reaches(array: ArrayRef) -> list[int]:
+    return [(extent - 1) * step for extent, step in zip(array.shape, array.steps, strict=True)] if array.length else []

@@ -14,11 +14,12 @@
 \! const HELD-ROOM 64
 \! const MOST-STRIPS 32
 \! const C-HAS-GAPS FALSE -- whether C-ALONG may be other than 1
+\! const BIAS-BY-ROW FALSE
 \! param A T[] -- each is all the memory of a batch of matrices, so that an access has one bound, and not five
 \! param B TB[]
 \! param C RESULT[]
 \! param PARTS SUM[] -- which take the place of C, unfinished, if the sums are split
-\! param BIAS TBIAS[N,1] strided optional -- with an axis of 1 last, the same code serves any stride
+\! param BIAS TBIAS[BIAS-LENGTH,1] strided optional -- with an axis of 1 last, the same code serves any stride
 \! param SCALE SUM optional
 \! param A-FIRST i64 -- where the first element lies
 \! param A-STEP0 i64 -- the strides of the batch's three axes
@@ -45,6 +46,7 @@
 \! param M i32
 \! param N i32
 \! param TERMS i32
+\! param BIAS-LENGTH i32
 \! param SEGMENT i32 -- the terms in each split of the sums, or 0 if they are not split
 \! param SPLITS i32
 \! param HEIGHT i32 -- of a tile
@@ -74,6 +76,7 @@
 \! input M 2
 \! input N 2
 \! input TERMS 3
+\! input BIAS-LENGTH 2
 \! input SPLITS 1
 \! input HEIGHT 2
 \! input STRIPS 1
@@ -181,12 +184,12 @@
     ROWS 0 UNROLL DO  I last MIN A-DOWN *  J A-ALONG * in-a +  + A[]@  factor I SUMS[]@ FMA  I SUMS[]!  LOOP
   LOOP ;
 
-: finished { sum strip -- sum' }
-  sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  strip MOST-STRIPS 1- AND TID-X BIASES[]@ F+  THEN  EPILOGUE ;
+: bias-at { row strip -- f }  BIAS-BY-ROW IF  row 0 BIAS[]@  ELSE  strip MOST-STRIPS 1- AND TID-X BIASES[]@  THEN ;
+: finished { sum row strip -- sum' }  sum  SCALE? IF  SCALE F*  THEN  BIAS? IF  row strip bias-at F+  THEN  EPILOGUE ;
 
-: store { sum in-c width strip -- }
+: store { sum in-c row width strip -- }
   width strip start-of TID-X +  C-HAS-GAPS IF  C-ALONG *  THEN  in-c + { index }
-  SEGMENT IF  sum index PARTS[]!  ELSE  sum strip finished  index C[]!  THEN ;
+  SEGMENT IF  sum index PARTS[]!  ELSE  sum row strip finished  index C[]!  THEN ;
 
 : resume { in-held count is-first -- }
   is-first IF
@@ -197,14 +200,14 @@
 
 : hold { in-held count -- }  count 0 UNROLL DO  I SUMS[]@  in-held I + held-at []!  LOOP ;
 
-\ Adds a slice's products to some rows of the tile, whose sums start at `in-held` in HELD.
-: add-slice { in-a in-c in-held last width count is-first is-last -- }
+\ Adds a slice's products to some rows of the tile, from `row` on.
+: add-slice { in-a in-c row last width count is-first is-last -- }
   width strips-in 0 DO
-    I ROWS * in-held + { own }
+    row STRIPS *  I ROWS * + { own }
     own ROWS is-first resume  in-a last I count multiply
     is-last IF
       width is-inside IF
-        ROWS 0 UNROLL DO  I last <= IF  I SUMS[]@  I C-DOWN * in-c +  width J store  THEN  LOOP
+        ROWS 0 UNROLL DO  I last <= IF  I SUMS[]@  I C-DOWN * in-c +  row I +  width J store  THEN  LOOP
       THEN  WARP-SYNC
     ELSE
       own ROWS hold
@@ -220,37 +223,40 @@
   LOOP ;
 
 \ The same for `at-once` strips of one row, from B where it lies.
-: add-strips { in-a in-b in-c in-held width strip count is-first is-last at-once -- }
-  in-held strip + at-once is-first resume
+: add-strips { in-a in-b in-c row width strip count is-first is-last at-once -- }
+  row STRIPS * strip + { own }
+  own at-once is-first resume
   at-once 1 >  in-b width count is-unmasked  OR IF
     in-a in-b width strip count at-once multiply-strips
   ELSE
     width is-inside IF  in-a in-b width strip count at-once multiply-strips  THEN
   THEN
   is-last IF
-    at-once 0 UNROLL DO  at-once 1 >  width is-inside  OR IF  I SUMS[]@ in-c width strip I + store  THEN  WARP-SYNC  LOOP
+    at-once 0 UNROLL DO
+      at-once 1 >  width is-inside  OR IF  I SUMS[]@ in-c row width strip I + store  THEN  WARP-SYNC
+    LOOP
   ELSE
-    in-held strip + at-once hold
+    own at-once hold
   THEN ;
 
-: add-slice-in-place { in-a in-b in-c in-held width count is-first is-last -- }
+: add-slice-in-place { in-a in-b in-c row width count is-first is-last -- }
   width strips-in  DUP SIDE-BY-SIDE NEGATE AND { strips grouped }
-  grouped 0 +DO  in-a in-b in-c in-held width I count is-first is-last SIDE-BY-SIDE add-strips  SIDE-BY-SIDE +LOOP
-  strips grouped +DO  in-a in-b in-c in-held width I count is-first is-last 1 add-strips  LOOP ;
+  grouped 0 +DO  in-a in-b in-c row width I count is-first is-last SIDE-BY-SIDE add-strips  SIDE-BY-SIDE +LOOP
+  strips grouped +DO  in-a in-b in-c row width I count is-first is-last 1 add-strips  LOOP ;
 
-: multiply-tile { in-a in-b in-c height width terms -- }
+: multiply-tile { in-a in-b in-c top height width terms -- }
   terms 1 MAX 0 +DO
     terms I - DEPTH MIN  I 0=  I DEPTH + terms >= { count is-first is-last }
     I A-ALONG * in-a +  I B-DOWN * in-b + { slice-in-a slice-in-b }
     IN-PLACE IF
       height 0 +DO
-        I A-DOWN * slice-in-a +  slice-in-b  I C-DOWN * in-c +  I STRIPS *  width count is-first is-last
+        I A-DOWN * slice-in-a +  slice-in-b  I C-DOWN * in-c +  top I +  width count is-first is-last
         add-slice-in-place
       LOOP
     ELSE
       slice-in-b width count pack
       height 0 +DO
-        I A-DOWN * slice-in-a +  I C-DOWN * in-c +  I STRIPS *  height 1- I -  width count is-first is-last add-slice
+        I A-DOWN * slice-in-a +  I C-DOWN * in-c +  top I +  height 1- I -  width count is-first is-last add-slice
       ROWS +LOOP
     THEN
     DEPTH +LOOP ;
@@ -263,7 +269,7 @@ split SEGMENT TERMS SPLIT-TERMS { start end }
 A-FIRST  i0 A-STEP0 * +               i1 A-STEP1 * +  top A-DOWN * +    start A-ALONG * + { in-a }
 B-FIRST  i0 B-STEP0 * +               i1 B-STEP1 * +  start B-DOWN * +  left B-ALONG * + { in-b }
 C-FIRST  split B0 * i0 + C-STEP0 * +  i1 C-STEP1 * +  top C-DOWN * +    left C-ALONG * + { in-c }
-BIAS? IF  left width pack-bias  THEN
+BIAS?  BIAS-BY-ROW 0=  AND IF  left width pack-bias  THEN
 share 1+ MATRICES * B2 MIN  share MATRICES *  DO
-  I A-STEP2 * in-a +  I B-STEP2 * in-b +  I C-STEP2 * in-c +  height width  end start -  multiply-tile
+  I A-STEP2 * in-a +  I B-STEP2 * in-b +  I C-STEP2 * in-c +  top height width  end start -  multiply-tile
 LOOP

@@ -54,7 +54,8 @@ def _for_vector_warps(problem: Problem) -> Method:
         return Method.STRIPS
     # Strips widen each element of A whenever they use it.
     side = _THIN if problem.factor == dtypes.F32 else _THIN // 2
-    return Method.STRIPS if few <= side or terms <= 2 * side or rows * columns <= (3 * side) ** 2 else Method.TILES
+    is_small = max(few, terms) <= 3 * side or rows * columns <= (3 * side) ** 2
+    return Method.STRIPS if few <= side or terms <= 2 * side or is_small else Method.TILES
 
 
 def _suits_short_dots(problem: Problem) -> bool:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from warpforth.ops.common.sizing import vector_lanes
 from warpforth.ops.gemm.finishing import Finishing
-from warpforth.ops.gemm.flat_arrays import flat_arguments, readable_length
+from warpforth.ops.gemm.flat_arrays import flat_arguments, memory_of, readable_length
 from warpforth.ops.gemm.matrices import Matrices
 from warpforth.ops.gemm.split_k import SplitK, sum_type
-from warpforth.ops.plan import Argument, ArrayRef, PlanBuilder
+from warpforth.ops.plan import Argument, PlanBuilder
 from warpforth.target import Target
 
 _MOST_LANES = 8  # wider vectors would be mostly idle, and take longer to add up
@@ -27,6 +27,7 @@ class _Axis(NamedTuple):
 
 def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, split: SplitK) -> None:
     a, b, c = matrices
+    a = plan.with_unit_stride(a)  # the few rows of `linear` come here with any strides, so that their bits agree
     terms, lanes = a.shape[-1], min(vector_lanes(target, sum_type(a.dtype).size), _MOST_LANES)
     bias = finishing.bias and finishing.bias.broadcast_to(c.shape)
     all_steps = (*a.steps[:-1], 0), (*b.steps[:-2], 0, b.steps[-1]), c.steps, bias.steps if bias else [0] * len(c.shape)
@@ -53,7 +54,6 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         "HEIGHT": max(_TERMS_FOR_A_BLOCK // (width * cost), 1),
         "WIDTH": width,
     }
-    flat_bias = arguments.pop("BIAS")
-    assert isinstance(flat_bias, ArrayRef)
+    del arguments["BIAS"]  # whose strides the kernel needs even if there is none
     defines = {**matrices.types, "T": str(a.dtype), "TB": str(b.dtype), "LANES": lanes}
-    finishing._replace(bias=bias and flat_bias).launch(plan, "gemm/matmul-short-dots", defines, arguments)
+    finishing._replace(bias=bias and memory_of(bias)).launch(plan, "gemm/matmul-short-dots", defines, arguments)

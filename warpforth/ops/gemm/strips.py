@@ -22,9 +22,17 @@ _MANY_ROWS = 16  # which fill a strip
 _ELEMENTS_FOR_A_BLOCK = 2**15
 
 
-def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Finishing, split: SplitK) -> None:
+def launch(
+    plan: PlanBuilder,
+    target: Target,
+    matrices: Matrices,
+    finishing: Finishing,
+    split: SplitK,
+    *,
+    bias_by_row: bool = False,
+) -> None:
     matrices = matrices._replace(c=split.batch_of_parts)
-    if _is_better_transposed(matrices, finishing):
+    if not bias_by_row and _is_better_transposed(matrices, finishing):
         matrices = matrices.transposed()
     a, b, c = matrices
     (rows, terms), columns = a.shape[-2:], c.shape[-1]
@@ -36,7 +44,7 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
 
     at_once = _ROWS if target.vector_bytes == _WIDEST_VECTOR else _ROWS_IF_SHORT_OF_REGISTERS
     strips = min(ceil_div(columns, lanes), _MOST_COLUMNS // lanes)
-    is_in_place = b.has_unit_stride and (rows == 1 or (rows <= _ROWS_IN_PLACE and columns > 2 * lanes))
+    is_in_place = b.has_unit_stride and (rows <= _FEW_ROWS or (rows <= _ROWS_IN_PLACE and columns > 2 * lanes))
     if is_in_place:
         room = _PANEL_BYTES // vector_bytes - lanes
         depth = min(terms, max(_STREAMS, _NEAREST_CACHE_BYTES // vector_bytes // strips))
@@ -50,12 +58,14 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         height = _HELD_BYTES // vector_bytes // strips // at_once * at_once
     else:
         height = max(_ELEMENTS_FOR_A_BLOCK // (min(strips * lanes, columns) + terms) // at_once, 16) * at_once
+    bias_length = rows if bias_by_row else columns
     elements = rows * columns + (rows + columns) * terms
 
     defines: Defines = {
         **matrices.types,
         "RESULT": str(split.result.dtype),
         "C-HAS-GAPS": not c.has_unit_stride,
+        "BIAS-BY-ROW": bias_by_row,
         "LANES": lanes,
         "ROWS": at_once,
         "MOST-STRIPS": _MOST_COLUMNS // lanes,
@@ -69,6 +79,7 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
         **_as_memory("C", c),
         **dict(zip(("B0", "B1", "B2", "M", "TERMS"), a.shape, strict=True)),
         "N": columns,
+        "BIAS-LENGTH": bias_length,
         "HEIGHT": min(height, rows),
         "STRIPS": strips,
         "DEPTH": depth,
@@ -78,7 +89,7 @@ def launch(plan: PlanBuilder, target: Target, matrices: Matrices, finishing: Fin
     }
     if split.segment:
         arguments["C"] = split.result.restrided((0,), (split.result.itemsize,))
-    bias = finishing.bias and with_axis_of_one(finishing.bias.broadcast_to((columns,)))
+    bias = finishing.bias and with_axis_of_one(finishing.bias.broadcast_to((bias_length,)))
     finishing._replace(bias=bias).launch(plan, "gemm/matmul-strips", defines, arguments)
 
 
