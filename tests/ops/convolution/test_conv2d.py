@@ -99,6 +99,24 @@ def test_drawn_shapes_with_each_width_of_vector(vector_bytes, dtype):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize(("vector_bytes", "dtype"), [(32, np.float32), (64, np.float16)])
+def test_a_window_of_one_pixel_with_few_channels(vector_bytes, dtype):
+    with planning_for(CPU._replace(vector_bytes=vector_bytes)), wf.ops.sanitized() as launches:
+        for images, channels, filters in (1, 1, 1), (3, 2, 3), (2, 32, 14):
+            x, weight = random(images, channels, 35, 31, dtype=dtype), random(filters, channels, 1, 1, dtype=dtype)
+            bias = random(filters, dtype=dtype)
+            repeated = np.broadcast_to(x[:1], x.shape)
+            for args in (
+                (x, weight, bias),
+                (repeated, weight[::-1, ::-1], bias[::-1]),
+                (x[::-1, :, 1:, 1:], weight, bias),
+            ):
+                assert_close(conv2d(*args, device="cpu"), reference(*args))
+        assert kernels_of(CPU, x.shape, weight.shape) == ["matmul-strips"]
+    assert [str(finding) for launch in launches for finding in launch.findings] == []
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_a_gpus_kernels_at_drawn_shapes(dtype):
     rng = np.random.default_rng(2)

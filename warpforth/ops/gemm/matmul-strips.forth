@@ -92,6 +92,7 @@
 
 \ A block is one vector, with a lane for each column of a strip. It computes a tile of C, in each of several matrices.
 \ It packs a slice of B, and then multiplies that by a few rows of A at a time, which it reads where they lie.
+\ Up to three rows gain little from a panel, so they may read B in place too.
 \ Locals named `in-a`, `in-b` and `in-c` are indices into those arrays.
 
 2 CONSTANT MOST-GATHERED  \ the terms or the columns of a slice that are cheaper to gather than to transpose
@@ -171,7 +172,11 @@
   ENDCASE
   B-DOWN 1 =  count width MIN MOST-GATHERED >  AND { transposes }
   width strips-in 0 DO
-    transposes IF  in-b width I count pack-transposing  ELSE  in-b B-ALONG width I count  width is-inside pack-strip  THEN
+    transposes IF
+      in-b width I count pack-transposing
+    ELSE
+      in-b B-ALONG width I count  width is-inside pack-strip
+    THEN
   LOOP ;
 
 : pack-bias { left width -- }
