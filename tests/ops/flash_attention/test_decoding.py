@@ -86,6 +86,16 @@ def test_seeded_calls(device, seed, in_tiles):
     oracle.assert_matches(actual, expected)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("group", [3, 7])
+def test_a_large_cache_takes_blocks_of_fewer_rows(group):
+    q, k = random(1, group, 1, 64, dtype=np.float16), random(1, 1, 1100, 64, dtype=np.float16, seed=1)
+    assert plan_of(H100, ops.attention, q, k, k).launches[0].defines["HEIGHT"] == 16
+    assert plan_of(H100._replace(multiprocessors=1), ops.attention, q, k, k).launches[0].defines["HEIGHT"] == group + 1
+    actual, _ = sanitized_as_for_a_gpu(ops.attention, q, k, k, return_lse=True, kv_splits=2, multiprocessors=1)
+    oracle.assert_matches(actual, oracle.attention(q, k, k))
+
+
 def step(lengths, page_size=16, dtype=np.float16, seed=0):
     """One query for each sequence, a contiguous cache, and the same in pages."""
     q = random(len(lengths), 4, 1, 16, dtype=dtype)
@@ -196,7 +206,7 @@ except wf.KernelFault as fault:
 @pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
 @pytest.mark.parametrize(("dtype", "features", "group"), [(BF16, 128, 4), (np.float16, 256, 16), (np.float32, 128, 8)])
 def test_machine_code(dtype, features, group, arch):
-    q, pool = np.zeros((2, group, 1, features), dtype), np.zeros((9, 1, 16, features), dtype)
+    q, pool = np.zeros((2, group, 1, features), dtype), np.zeros((9000, 1, 16, features), dtype)
     options = {"block_table": np.zeros((2, 64), np.int32), "kv_len": np.zeros(2, np.int32)}
     options |= {"causal": True, "window": 999, "softcap": 30.0, "mask": np.ones((2, 1, 1, 1024), bool)}
     target = architectures.target(arch)._replace(multiprocessors=132)

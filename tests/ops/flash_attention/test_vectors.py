@@ -91,3 +91,13 @@ def test_a_hundred_shapes_share_a_few_kernels():
             for launch in plan_of(target, ops.attention, q, k, k).launches:
                 kernels.add((launch.kernel, *sorted(launch.defines.items()), *sorted(launch.arguments)))
         assert len(kernels) <= 8
+
+
+def test_small_calls_on_tensor_cores_share_three_kernels_for_a_head():
+    rng, kernels = np.random.default_rng(0), set()
+    for _ in range(40):
+        heads, *lengths = (log_uniform(rng, most) for most in (8, 512, 2048))
+        q, k = (np.empty((1, heads, n, 64), np.float16) for n in lengths)
+        launch = plan_of(H100, ops.attention, q, k, k).launches[0]
+        kernels.add((launch.kernel, *sorted(launch.defines.items()), *sorted(launch.arguments)))
+    assert len(kernels) == 3

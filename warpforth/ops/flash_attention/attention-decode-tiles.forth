@@ -1,7 +1,6 @@
 \! kernel attention-decode-tiles -- `attention-decode` for halves, with a KV head's rows on the tensor cores
 \! precision f32 fast
 \! type T f16
-\! type RESULT T -- f32 if there are several splits
 \! type LENGTH i32
 \! type PAGE i32
 \! type M bool
@@ -18,13 +17,15 @@
 \! param QUERIES T[BATCH,HEADS,TQ,D] strided
 \! param KEYS T[PAGES,KV-HEADS,SLOTS,D] strided -- without a TABLE, a page for each entry of the batch
 \! param VALUES T[PAGES,KV-HEADS,SLOTS,DV] strided
-\! param OUT RESULT[RESULTS,HEADS,TQ,DV] strided
-\! param LSE f32[RESULTS,HEADS,TQ] optional
+\! param OUT T[BATCH,HEADS,TQ,DV] strided
+\! param LSE f32[BATCH,HEADS,TQ] optional
+\! param PARTS f32[] -- takes the place of OUT, once for each split, if there are several
+\! param LOG-WEIGHTS f32[] -- and this of LSE
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,TABLE-WIDTH] strided optional
 \! param MASK M[BATCH,HEADS,TQ,MASK-WIDTH] strided optional
 \! param BATCH i32
-\! param RESULTS i32 -- BATCH times the splits
+\! param SPLITS i32 -- of the keys
 \! param HEADS i32
 \! param KV-HEADS i32
 \! param PAGES i32
@@ -45,10 +46,12 @@
 \! private TOTALS f32[2] -- of the lane's own columns
 \! private FIRST-PAGES PAGE[STAGES]
 \! assert TABLE? 0=  SLOTS 1 MAX PAGE-SIZE =  OR -- PAGE-SIZE is not that of the cache
-\! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  RESULTS BATCH /
+\! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  SPLITS
 \! block 32 WARPS fixed
 \! input BATCH 1
-\! input RESULTS 1
+\! input SPLITS 1
+\! input PARTS 0
+\! input LOG-WEIGHTS 0
 \! input HEADS 1
 \! input KV-HEADS 1
 \! input PAGES 2
@@ -180,7 +183,7 @@ HEADS KV-HEADS TQ FIND-ROWS
 LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN
 CAUSAL  WINDOW? IF  WINDOW  ELSE  0  THEN  STEP FEWEST-KEYS FIND-KEYS
 TID-Y BDIM-X * TID-X + { thread }
-IS-SPARE IF  LSE? thread ROW-COUNT < AND IF  NO-SCORE thread BATCH RESULT-PLACE LSE[]!  THEN  EXIT  THEN
+IS-SPARE IF  thread ROW-COUNT < IF  NO-SCORE thread BATCH HEADS PART-ROW LOG-WEIGHTS[]!  THEN  EXIT  THEN
 
 TID-Y 16 * FIRST-KEY + { own-first }
 fetch-queries
@@ -202,6 +205,12 @@ share-softmax  BARRIER
 ROW-COUNT DV * thread +DO
   I DV /MOD { column row }
   row column MERGE-GROUPS { mean weight }
-  mean  row BATCH RESULT-PLACE column OUT[]!
-  LSE?  column 0=  AND IF  weight  row BATCH RESULT-PLACE LSE[]!  THEN
+  SPLITS 1 = IF
+    mean  row PLACE column OUT[]!
+    LSE?  column 0=  AND IF  weight  row PLACE LSE[]!  THEN
+  ELSE
+    row BATCH HEADS PART-ROW { part }
+    mean  part DV * column + PARTS[]!
+    column 0= IF  weight part LOG-WEIGHTS[]!  THEN
+  THEN
 BDIM-X BDIM-Y * +LOOP

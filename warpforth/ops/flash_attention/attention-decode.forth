@@ -1,7 +1,6 @@
 \! kernel attention-decode -- attention for a few rows against a long cache, which it reads once
 \! precision f32 fast
 \! type T f32
-\! type RESULT T -- f32 if there are several splits
 \! type LENGTH i32
 \! type PAGE i32
 \! type M bool
@@ -23,14 +22,15 @@
 \! param QUERIES T[BATCH,HEADS,TQ,K-WIDTH] strided
 \! param KEYS T[PAGES,KV-HEADS,SLOTS,K-WIDTH] strided -- without a TABLE, a page for each entry of the batch
 \! param VALUES T[PAGES,KV-HEADS,SLOTS,V-WIDTH] strided
-\! param OUT RESULT[RESULTS,HEADS,TQ,V-WIDTH] strided
-\! param LSE f32[LOGS,HEADS,TQ] optional
+\! param OUT T[BATCH,HEADS,TQ,V-WIDTH] strided
+\! param LSE f32[BATCH,HEADS,TQ] optional
+\! param PARTS f32[] -- takes the place of OUT, once for each split, if there are several
+\! param LOG-WEIGHTS f32[] -- and this of LSE
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,TABLE-WIDTH] strided optional
 \! param MASK M[BATCH,HEADS,TQ,MASK-WIDTH] strided optional
 \! param BATCH i32
-\! param RESULTS i32 -- BATCH times the splits
-\! param LOGS i32 -- RESULTS, or 0 to store no LSE
+\! param SPLITS i32 -- of the keys
 \! param HEADS i32
 \! param KV-HEADS i32
 \! param PAGES i32
@@ -55,11 +55,12 @@
 \! private CARRIED f32[HEIGHT,OWN-V 2 +]
 \! assert TABLE? 0=  SLOTS 1 MAX PAGE-SIZE =  OR -- PAGE-SIZE is not that of the cache
 \! assert K-WIDTH D <= V-WIDTH DV <= AND  K-WIDTH D = V-WIDTH DV = AND  PADS SELECT -- the heads do not suit D and DV
-\! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  RESULTS BATCH /
+\! grid BATCH KV-HEADS *  HEADS KV-HEADS / TQ * HEIGHT CEIL/ *  SPLITS
 \! block GROUP-SIZE GROUPS fixed
 \! input BATCH 1
-\! input RESULTS 1
-\! input LOGS 1
+\! input SPLITS 1
+\! input PARTS 0
+\! input LOG-WEIGHTS 0
 \! input HEADS 1
 \! input KV-HEADS 1
 \! input PAGES 2
@@ -135,7 +136,7 @@ HEADS KV-HEADS TQ FIND-ROWS
 LENGTHS? IF  ENTRY LENGTHS[]@ TK CHECKED-LENGTH  ELSE  TK  THEN
 CAUSAL  WINDOW? IF  WINDOW  ELSE  0  THEN  GROUPS FEWEST-KEYS FIND-KEYS
 TID-Y BDIM-X * TID-X + { thread }
-IS-SPARE IF  LSE? thread ROW-COUNT < AND IF  NO-SCORE thread BATCH RESULT-PLACE LSE[]!  THEN  EXIT  THEN
+IS-SPARE IF  thread ROW-COUNT < IF  NO-SCORE thread BATCH HEADS PART-ROW LOG-WEIGHTS[]!  THEN  EXIT  THEN
 
 HEIGHT 0 UNROLL DO
   I PLACE 0 QUERIES[]  I 0 QUERY[]  key-features D fetch
@@ -157,6 +158,12 @@ HEIGHT 0 UNROLL DO  I share-softmax  LOOP  BARRIER
 ROW-COUNT value-features * thread +DO
   I >U32 value-features >U32 /MOD { column row }
   row column MERGE-GROUPS { mean weight }
-  mean  row BATCH RESULT-PLACE column OUT[]!
-  LSE?  column 0= LOGS 0> AND  AND IF  weight  row BATCH RESULT-PLACE LSE[]!  THEN
+  SPLITS 1 = IF
+    mean  row PLACE column OUT[]!
+    LSE?  column 0=  AND IF  weight  row PLACE LSE[]!  THEN
+  ELSE
+    row BATCH HEADS PART-ROW { part }
+    mean  part V-WIDTH * column + PARTS[]!
+    column 0= IF  weight part LOG-WEIGHTS[]!  THEN
+  THEN
 BDIM-X BDIM-Y * +LOOP

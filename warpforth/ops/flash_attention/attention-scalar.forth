@@ -30,7 +30,7 @@
 \! param KEYS T[POOL,KV-HEADS,SLOTS,K-WIDTH] strided -- the entries of the batch, or the pages
 \! param VALUES T[POOL,KV-HEADS,SLOTS,V-WIDTH] strided
 \! param OUT RESULT[SPLITS,BATCH,HEADS,ROWS,V-WIDTH] strided
-\! param LOG-WEIGHTS f32[LOGS,BATCH,HEADS,ROWS] optional
+\! param LOG-WEIGHTS f32[] optional -- one for each row of OUT, if WEIGHS
 \! param LENGTHS LENGTH[BATCH] strided optional -- the keys of each entry, up to TK
 \! param TABLE PAGE[BATCH,PAGES] strided optional
 \! param Q-STARTS START[STARTS] optional -- of packed sequences, in a batch of one
@@ -45,7 +45,7 @@
 \! param KV-HEADS i32
 \! param SLOTS i32
 \! param SPLITS i32
-\! param LOGS i32 -- SPLITS, or 0 to store no LOG-WEIGHTS
+\! param WEIGHS bool
 \! param PAGES i32
 \! param STARTS i32
 \! param CAPACITY i32
@@ -80,7 +80,7 @@
 \! input KV-HEADS 1
 \! input SLOTS 3
 \! input SPLITS 1
-\! input LOGS 1
+\! input WEIGHS true
 \! input K-WIDTH 4
 \! input V-WIDTH 4
 \! input TQ 3
@@ -240,8 +240,8 @@ most least - 0 MAX TILE-KV SPLIT-KEYS  least + VALUE end-key  least + VALUE firs
         BID-Y entry head row I own OUT[]!
       THEN
     LOOP
-    LOG-WEIGHTS?  TID-X 0= LOGS 0> AND  AND IF
-      n TOPS[]@ total STORED-LOG-WEIGHT  BID-Y entry head row LOG-WEIGHTS[]!
+    LOG-WEIGHTS?  TID-X 0= WEIGHS AND  AND IF
+      n TOPS[]@ total STORED-LOG-WEIGHT  BID-Y BATCH * entry +  HEADS * head +  ROWS * row + LOG-WEIGHTS[]!
     THEN
   THEN ;
 

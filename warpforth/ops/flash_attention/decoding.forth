@@ -31,8 +31,11 @@
   ENTRY  first-head head + >U32  query
 ;
 
-\ The splits' results lie one after another, as a longer batch.
-: RESULT-PLACE { row batch -- entry head query }  row PLACE  ROT BID-Y batch * + -ROT ;
+\ A row's number among the splits' results, which lie one after another, as a longer batch.
+: PART-ROW { row batch heads -- n }
+  row PLACE { entry head query }
+  BID-Y batch * entry +  heads * head +  query-count * query +
+;
 
 \ The block's keys
 

@@ -27,6 +27,7 @@ _MOST_UNCOMPENSATED, _MOST_UNCOMPENSATED_IN_TILES = 8192, 131_072
 _FEWEST_KEYS, _ENOUGH_KEYS = 128, 1024  # in a split: to be worth a block, and to hide that block's start and end
 _BUSY_SHARE = 0.9  # of the multiprocessors, over all the waves
 _MOST_RAGGED_SPLITS, _RAGGED_WAVES = 16, 32
+_SMALL_CACHE = 2**17  # elements for each multiprocessor, which it reads in about ten microseconds
 
 
 class _Kernel(NamedTuple):
@@ -57,21 +58,18 @@ def launch(
     splits = _Splits(min(asked, MOST_SPLITS)) if (asked := options["kv_splits"]) else _splits(target, call, kernel)
     defines = {**call.defines, **kernel.defines, "HEIGHT": kernel.height}
     if not is_tiled:
-        defines["LONG"] = _keys_read(call) > splits.number * _MOST_UNCOMPENSATED
+        defines["LONG"] = defines["PADS"] or _keys_read(call) > splits.number * _MOST_UNCOMPENSATED
     arguments = {"QUERIES": call.q, "KEYS": call.k, "VALUES": call.v, **call.arguments}
-    arguments["FEWEST-KEYS"] = splits.fewest_keys
+    arguments |= {"FEWEST-KEYS": splits.fewest_keys, "SPLITS": splits.number, "OUT": out}
+    if lse:
+        arguments["LSE"] = lse
     if splits.number == 1:
-        if not lse and out.dtype == dtypes.F32:  # so the kernel is the one that runs a split
-            lse = plan.unused(dtypes.F32).reshaped(0, *out.shape[1:3])
-        defines["RESULT"] = str(out.dtype)
-        plan.launch(kernel.name, defines, arguments | {"OUT": out} | ({"LSE": lse} if lse else {}))
+        plan.launch(kernel.name, defines, arguments | dict.fromkeys(("PARTS", "LOG-WEIGHTS"), plan.unused(dtypes.F32)))
         return
     batch, heads, queries, features = out.shape
     parts = plan.scratch((splits.number, batch * heads * queries, features), dtypes.F32)
     log_weights = plan.scratch(parts.shape[:2], dtypes.F32)
-    rows = splits.number * batch, heads, queries
-    results = {"OUT": parts.reshaped(*rows, features), "LSE": log_weights.reshaped(*rows)}
-    plan.launch(kernel.name, defines | {"RESULT": str(parts.dtype)}, arguments | results)
+    plan.launch(kernel.name, defines, arguments | {"PARTS": parts, "LOG-WEIGHTS": log_weights})
     combine(plan, parts, log_weights, out, lse)
 
 
@@ -99,11 +97,17 @@ def _suits_tiles(target: Target, call: Call, options: Options) -> bool:
 
 
 def _in_tiles(target: Target, call: Call) -> _Kernel:
-    height = min(max(power_of_two(_rows(call)), 4), _TILE)
+    """A tile has 16 rows anyway. A lower block only saves shared memory, which gains a small call nothing."""
     key_tile, value_tile = (_TILE * (each.shape[3] + 8) * each.itemsize for each in (call.k, call.v))
-    of_a_warp = _STAGES * (key_tile + value_tile) + height * (call.v.shape[3] + 2) * dtypes.F32.size
-    warps = min((target.limits.shared_bytes - key_tile) // of_a_warp, _WARPS)
-    return _Kernel("flash_attention/attention-decode-tiles", height, {"WARPS": warps, "STAGES": _STAGES}, 1, 512)
+
+    def warps(height: int) -> int:
+        of_a_warp = _STAGES * (key_tile + value_tile) + height * (call.v.shape[3] + 2) * dtypes.F32.size
+        return min((target.limits.shared_bytes - key_tile) // of_a_warp, _WARPS)
+
+    is_small = call.k.length + call.v.length <= _SMALL_CACHE * target.multiprocessors and warps(_TILE) == _WARPS
+    height = _TILE if is_small else min(max(power_of_two(_rows(call)), 4), _TILE)
+    defines = {"WARPS": warps(height), "STAGES": _STAGES}
+    return _Kernel("flash_attention/attention-decode-tiles", height, defines, 1, 512)
 
 
 def _in_scalars(call: Call) -> _Kernel:

@@ -41,7 +41,7 @@ def launch(
         parts = plan.scratch((splits, *shape, features), dtypes.F32)
         log_weights = plan.scratch((splits, *shape), dtypes.F32)
     elif not lse and out.dtype == dtypes.F32 and tiling.kernel != IN_BLOCK_TILES:
-        log_weights = plan.unused(dtypes.F32).reshaped(0, *shape)  # so the kernel is the one that runs a split
+        log_weights = plan.unused(dtypes.F32)  # so the kernel is the one that runs a split
     defines = {**call.defines, **tiling.defines, "RESULT": str(parts.dtype)}
     arguments: dict[str, Argument | None] = {
         **call.arguments,
@@ -54,7 +54,8 @@ def launch(
     }
     is_long = min(call.keys, call.window or call.keys) > splits * tiling.most_uncompensated
     if tiling.kernel != IN_BLOCK_TILES:
-        defines["LONG"] = is_long
+        defines["LONG"] = defines["PADS"] or is_long
+        arguments["WEIGHS"] = splits > 1 or lse is not None
     elif is_long:
         blocks = splits * problem.heads * ceil_div(problem.rows, tiling.block_rows)
         arguments["CARRIED"] = plan.scratch((blocks * tiling.block_rows * padded(features),), dtypes.F32)

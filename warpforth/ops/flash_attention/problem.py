@@ -5,8 +5,11 @@ from typing import NamedTuple
 from warpforth import limits
 from warpforth.ir.block_tiles import SIDE_STEP
 from warpforth.ops.common.sizing import ceil_div
+from warpforth.target import Target
 
 _COMMON_HEADS = (64, 128)
+_FEW_PRODUCTS = 2**23  # for each multiprocessor
+_FEWEST_KEYS = 32  # in a tile
 
 
 class Problem(NamedTuple):
@@ -29,6 +32,15 @@ class Problem(NamedTuple):
     def has_aligned_rows(self) -> bool:
         return self.width * self.element_bytes == limits.WIDEST_ACCESS
 
+    def is_small_for(self, target: Target) -> bool:
+        """Whether a GPU takes only microseconds, so that a kernel of its own would never repay compiling it."""
+        scores = self.heads * self.rows * max(self.capacity, _FEWEST_KEYS)
+        return scores * (self.features + self.value_features) <= _FEW_PRODUCTS * target.multiprocessors
+
+    @property
+    def has_common_head(self) -> bool:
+        return _is_common(self.features, self.value_features)
+
 
 def padded(size: int) -> int:
     """The least side of a tile that holds so many rows or features."""
@@ -37,6 +49,10 @@ def padded(size: int) -> int:
 
 def size_class(features: int, value_features: int, bounds: tuple[int, ...]) -> int | None:
     """The least of the bounds that holds both sizes of a head, or None for a common head, which has its own kernels."""
-    if features == value_features and features in _COMMON_HEADS:
+    if _is_common(features, value_features):
         return None
     return next(each for each in bounds if each >= max(features, value_features))
+
+
+def _is_common(features: int, value_features: int) -> bool:
+    return features == value_features and features in _COMMON_HEADS

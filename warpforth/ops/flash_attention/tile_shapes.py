@@ -37,9 +37,12 @@ def useful_sizes(target: Target, problem: Problem) -> tuple[int, int]:
         # Both ends of a run cut a tile, so a short run would leave much of two long ones unused.
         is_cut = not problem.sees_prefix and problem.capacity <= _SHORT_RUN
         return 1, min(keys, _MOST_KEYS // 2) if is_cut else keys
+    is_narrow = max(problem.features, problem.value_features) <= _NARROW_HEAD
+    if problem.is_small_for(target):  # one shape for each head
+        return 1, _FEWEST_KEYS if is_narrow and Feature.WARPGROUPS not in target.features else _MOST_KEYS // 2
     if is_short or Feature.WARPGROUPS not in target.features or problem.element_bytes > 2:
         keys = min(keys, _MOST_KEYS // 2)
-    if is_short and max(problem.features, problem.value_features) <= _NARROW_HEAD:
+    if is_short and is_narrow:
         # A block mostly waits for its first loads, so it is kept small enough for two to share a multiprocessor.
         return 1, keys if Feature.WARPGROUPS in target.features else _FEWEST_KEYS
     # A third warpgroup leaves too few registers for costly options, or for the loader to copy unaligned rows.

@@ -61,7 +61,8 @@ def _suits_f32_tiles(target: Target, problem: Problem) -> bool:
     is_long = min(problem.rows, problem.capacity) >= _SHORTEST_IN_F32_TILES
     has_fast_loads = problem.has_aligned_rows and (problem.page_size or 0) % BAND_ROWS == 0
     has_whole_tiles = problem.features % TILE_STEP == problem.value_features % TILE_STEP == 0
-    is_quicker = has_fast_loads and is_long and has_whole_tiles
+    repays_compiling = problem.has_common_head or not problem.is_small_for(target)
+    is_quicker = has_fast_loads and is_long and has_whole_tiles and repays_compiling
     return has_vector_warps(target) or (Feature.TILES in target.features and is_quicker)
 
 
