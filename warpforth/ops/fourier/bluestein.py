@@ -27,27 +27,28 @@ def transform(plan: PlanBuilder, target: Target, x: ArrayRef, y: ArrayRef, *, in
     blocks = count * ceil_div(padded, _BLOCK)
     signals_each = min(ceil_div(blocks, 2 * blocks_to_saturate(target)), _MOST_SIGNALS_FOR_A_THREAD)
     precision = {"T": str(signals.component_type(y))}
+    # The filter is the last row, so the launches that transform the first batch do it too.
+    scratch = plan.scratch((count + 1, padded), y.dtype)
+    filter_row = {"FILTER": signals.with_axis_of_parts(scratch.sliced(0, count, count + 1).reshaped(padded))}
 
-    def chirp(source: ArrayRef, result: ArrayRef, *, conjugates: bool) -> None:
+    def chirp(source: ArrayRef, result: ArrayRef, *, conjugates: bool, makes_filter: bool = False) -> None:
         for rows in strided_rows({"X": source, "Y": result}):
             arguments: dict[str, Argument] = {
+                **filter_row,
                 **{param: signals.interleaved(each) for param, each in rows.arrays.items()},
                 "LENGTH": length,
                 "SIGNALS": rows.rows,
                 "SIGNALS-EACH": signals_each,
                 "CONJUGATES": conjugates,
                 "INVERSE": inverse,
+                "MAKES-FILTER": makes_filter,
+                "SCALE": 1 / (padded * length if inverse else padded),
             }
             plan.launch("fourier/chirp", {**signals.reading(source, result), "AXES": rows.axes}, arguments)
 
-    # The filter is the last row, so the launches that transform the first batch do it too.
-    scratch = plan.scratch((count + 1, padded), y.dtype)
-    filter_row = {"FILTER": signals.with_axis_of_parts(scratch.sliced(0, count, count + 1).reshaped(padded))}
-    scale = 1 / (padded * length if inverse else padded)
-    plan.launch("fourier/chirp-filter", precision, {**filter_row, "LENGTH": length, "INVERSE": inverse, "SCALE": scale})
     for n, (source, result) in enumerate(batches):
         points = scratch.sliced(0, 0, source.length // length)
-        chirp(source, points.reshaped(*source.shape[:-1], padded), conjugates=False)
+        chirp(source, points.reshaped(*source.shape[:-1], padded), conjugates=False, makes_filter=not n)
         forward = points if n else scratch
         passes.transform(forward, forward, may_alias=True)
         spectra = signals.with_axis_of_parts(points)

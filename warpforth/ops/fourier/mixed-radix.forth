@@ -21,7 +21,8 @@
 \! param X-WIDTH i32
 \! param Y-WIDTH i32
 \! param RADIX i32
-\! param RADICES i64 -- its factors, a byte for each: 2 to 5, 7, 8, or a prime below SPARE
+\! param RADICES i32 -- its first four factors, a byte for each: 2 to 5, 7, 8, or a prime below SPARE
+\! param MORE-RADICES i32 -- the rest. In one i64, their number would choose the kernel's variant.
 \! param HEIGHT i32 -- the points in a column: RADIX, or a multiple of it if a row of X holds several short signals
 \! param DONE i32 -- the product of the earlier passes' radices
 \! param COLUMNS i64 -- in a group
@@ -42,6 +43,7 @@
 \! input Y-WIDTH 12
 \! input RADIX 6
 \! input RADICES $0302
+\! input MORE-RADICES 0
 \! input HEIGHT 6
 \! input DONE 1
 \! input COLUMNS 1
@@ -61,6 +63,7 @@
 \ first      a signal's columns                         across the tile     as a run
 \ later      DONE columns, whose results are adjacent   across the tile     across the tile
 
+: factors ( -- radices )  MORE-RADICES 32 LSHIFT RADICES OR ;
 : is-only-pass ( -- flag )  HEIGHT 2* Y-WIDTH = ;
 : source { signal point -- addr }  signal R1 R2 R3 AXES ROW-INDICES  point PARTS * X[] ;
 : y! { re im signal point -- }  re im SCALE ZSCALE  signal R1 R2 R3 AXES ROW-INDICES  point 2* Y[] Z! ;
@@ -126,10 +129,10 @@
   RADIX TID-Y +DO  I TID-X RESULT@  signal  group RADIX * I + DONE * own-column +  y!  DEPTH +LOOP
 ;
 
-HEIGHT RADIX RADICES INVERSE PREPARE
+HEIGHT RADIX factors INVERSE PREPARE
 BID-X 1+ TILES-EACH * TILES MIN  BID-X TILES-EACH * +DO
   I go-to-tile
   is-only-pass IF  load-runs  ELSE  load-across  THEN
-  HEIGHT RADIX RADICES TRANSFORM
+  HEIGHT RADIX factors TRANSFORM
   DONE 1 = IF  store-runs  ELSE  store-across  THEN  BARRIER
 LOOP

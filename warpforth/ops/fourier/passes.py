@@ -94,6 +94,7 @@ def _launch_mixed_radix(plan: PlanBuilder, target: Target, rows: Rows, done: int
     for part in _joined(rows, _SHORT_COLUMN // rows.length):
         shape = _Pass.of(part, rows.length, done, radix)
         arguments = shape.arguments(target, shape.tiles(width), _MOST_ROWS_FOR_A_BLOCK // shape.height, inverse)
+        arguments["MORE-RADICES"], arguments["RADICES"] = divmod(_as_bytes(radix), 2**32)
         plan.launch("fourier/mixed-radix", {**signals.reading(x, y), **tile, "AXES": part.axes}, arguments)
 
 
@@ -106,7 +107,8 @@ def _launch_on_vectors(plan: PlanBuilder, target: Target, rows: Rows, done: int,
         shape = _Pass.of(part, rows.length, done, first)
         tiles, rows_of_each = (part.rows, radix // tile["WIDTH"]) if first < radix else (shape.tiles(tile["WIDTH"]), 0)
         most = _MOST_ROWS_FOR_A_BLOCK // max(shape.height, rows_of_each)
-        arguments = shape.arguments(target, tiles, most, inverse) | {"NEXT-RADICES": _as_bytes(radix // first)}
+        arguments = shape.arguments(target, tiles, most, inverse)
+        arguments |= {"RADICES": _as_bytes(first), "NEXT-RADICES": _as_bytes(radix // first)}
         if first < radix:
             arguments["SCALE"] = 1 / radix if inverse else 1.0
         arguments |= {f"{name}-PITCH": signals.interleaved(each).steps[-2] for name, each in part.arrays.items()}
@@ -140,7 +142,6 @@ class _Pass(NamedTuple):
         return {
             **{param: signals.interleaved(each) for param, each in self.rows.arrays.items()},
             "RADIX": self.radix,
-            "RADICES": _as_bytes(self.radix),
             "HEIGHT": self.height,
             "DONE": self.done,
             "COLUMNS": self.columns,
