@@ -22,7 +22,7 @@
 \! param EPS f32
 \! private HELD f32[PACKS,WIDTH]
 \! grid SAMPLE-SPLITS CHANNELS * BDIM-Y CEIL/  ROW-SPLITS
-\! block 32 4
+\! block 32  4 2 WIDTH 1 > SELECT -- a GPU has separate code for this block, which only wide loads repay
 \! input R0 1
 \! input R1 1
 \! input R2 1

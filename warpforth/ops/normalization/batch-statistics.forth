@@ -18,7 +18,7 @@
 \! param EPS f32
 \! private ROUNDED f32
 \! grid CHANNELS BDIM-Y CEIL/
-\! block 32 4
+\! block 32 -- which no plan has, so that all their blocks share one variant
 \! input CHANNELS 1
 \! input PARTS 2
 \! input MOMENTS 2 2 0 2 1  2 11 1 8 2

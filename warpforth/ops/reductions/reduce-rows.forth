@@ -35,7 +35,7 @@
 \! param RUN-LENGTH i64 -- and the elements that each had, or else 0
 \! private HELD WIDE[ITEMS]
 \! grid R0 R1 * R2 * R3 * HEIGHT CEIL/  KEPT 1 MAX
-\! block 32 4
+\! block 32  4 2 WIDTH 1 > SELECT -- a GPU has separate code for this block, which only wide loads repay
 \! input R0 1
 \! input R1 1
 \! input R2 1

@@ -70,7 +70,11 @@ def plan_spmv(target: Target, operands: Operands, options: Options) -> OpPlan:
     )
     # Unless columns repeat, no row is longer than `x`.
     has_parts = not has_vector_warps(target) and rows > 0 and min(data.length, x.length) > segment
-    parts = plan.scratch((ceil_div(data.length, segment), 2), wide) if has_parts else plan.unused(wide).reshaped(0, 2)
+    if has_vector_warps(target):
+        parts = plan.unused(wide).reshaped(0, 2)
+    else:  # where an empty array would cost the kernel its 32-bit indices
+        segment = segment if has_parts else max(data.length, 1)
+        parts = plan.scratch((max(ceil_div(data.length, segment), 1), 2), wide)
     types = {"T": str(x.dtype), "SUM": str(wide), "OFFSET": str(indptr.dtype), "COLUMN": str(indices.dtype)}
     defines: Defines = {**types, "ASSERTS": not options[CAN_WAIT]}
     arguments: dict[str, Argument] = {"INDPTR": indptr, "INDICES": indices, "DATA": data, "X": x, "Y": y}
