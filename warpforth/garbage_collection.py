@@ -1,8 +1,8 @@
-"""Keeps Python's garbage collector out of work that builds a graph."""
+"""Keeps Python's garbage collector out of work that builds a graph, and returns the memory that such work frees."""
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -18,3 +18,11 @@ def paused_collector() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def return_freed_memory() -> None:
+    """Gives the system the free pages of the C heap, which glibc would keep."""
+    import ctypes  # which the checker does not need
+
+    with suppress(AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)

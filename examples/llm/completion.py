@@ -1,6 +1,5 @@
 """Completes one prompt. The text goes to standard output, and progress to standard error."""
 
-import ctypes
 import gc
 import sys
 import threading
@@ -17,6 +16,7 @@ from checkpoint import Config
 from errors import UserError
 from llama import Llama
 from sampling import Sampler
+from warpforth.garbage_collection import return_freed_memory
 
 
 def complete(
@@ -40,7 +40,8 @@ def complete(
         return
     spellings, stop_tokens = vocabulary.spellings, vocabulary.stop_tokens
     del vocabulary
-    _return_freed_memory()
+    gc.collect()
+    return_freed_memory()  # the tokenizer's is as much as a small model's cache takes
     # The last token is only printed, and so needs no place in the cache.
     llama = Llama(checkpoint, min(len(tokens) + max_tokens - 1, config.context), device, page_size)
     _note(f"model: {model}, {config.layers} layers, on {llama.device}")
@@ -86,13 +87,6 @@ class _GenerationStats:
     def __str__(self) -> str:
         steps, seconds = len(self._times) - 1, self._times[-1] - self._times[0]
         return _count(self.tokens) + (f", {steps / seconds:.1f} tokens/s" if seconds else "")
-
-
-def _return_freed_memory() -> None:
-    """glibc would keep the tokenizer's, which is as much as a small model's cache takes."""
-    gc.collect()
-    with suppress(AttributeError, TypeError):  # another C library
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _check_prompt(tokens: list[int], config: Config) -> None:

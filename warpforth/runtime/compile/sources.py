@@ -25,6 +25,9 @@ class EarlierChecks:
     file: CheckedFile | None = None
     libraries: LibraryCache = field(default_factory=dict)
 
+    def forget(self) -> None:
+        self.file, self.libraries = None, {}
+
 
 class KernelSource(NamedTuple):
     main: Source  # the whole file

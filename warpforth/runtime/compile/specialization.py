@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import functools
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from warpforth import forks
 from warpforth.backends.generator import Code, Generator
 from warpforth.diagnostics.source import Source
-from warpforth.garbage_collection import paused_collector
+from warpforth.garbage_collection import paused_collector, return_freed_memory
 from warpforth.runtime import cache, versions
 from warpforth.runtime.compile.sources import EarlierChecks, KernelSource
 from warpforth.runtime.devices.base import Device, Executable
@@ -31,12 +32,20 @@ if TYPE_CHECKING:
 _Code = TypeVar("_Code", bound=Code)
 _Result = TypeVar("_Result")
 
+# In seconds. Such a one leaves megabytes free in LLVM's heap, and is not slowed by a walk over that.
+_LONG_COMPILATION = 0.2
+# The specialization whose code was generated last, and those that it was derived from.
+_latest: tuple[weakref.ref[Specialization], ...] = ()
+
 
 class Specialization:
     """One kernel of a source, with its defines settled. It keeps its interface and its loaded code.
 
     Making one raises `CompileError` if the kernel has errors. A caller passes whatever it has already: the source's
     `key`, an `analysis` that has no errors, and the `earlier` checks of the file.
+
+    The analysis and the graph take far more memory than the code. Once they have given code, they are dropped when
+    another kernel is compiled, and made again if they are needed.
     """
 
     def __init__(
@@ -54,6 +63,7 @@ class Specialization:
         self.key = key or source.key()
         self._analysis = analysis
         self._earlier = earlier
+        self._lineage: tuple[weakref.ref[Specialization], ...] = (weakref.ref(self),)
         self._code: dict[object, Any] = {}
         self._executables: dict[object, Executable] = {}
         self._unit_strides: tuple[str, ...] = ()
@@ -68,7 +78,9 @@ class Specialization:
 
     def with_defines(self, more: Mapping[str, str]) -> Specialization:
         """The same kernel with more defines. Its compilations count in this one's `stats`."""
-        return Specialization(self.source.with_defines(more), stats=self.stats, earlier=self._earlier)
+        made = Specialization(self.source.with_defines(more), stats=self.stats, earlier=self._earlier)
+        made._lineage += self._lineage
+        return made
 
     def with_unit_strides(self, names: tuple[str, ...]) -> Specialization:
         """The same kernel and interface, with code that takes the last stride of these strided arrays to be 1."""
@@ -79,19 +91,20 @@ class Specialization:
             made.key, made._unit_strides = cache.key_of(self.key, "with unit strides", names), names
             made._code, made._executables, made._by_unit_strides = {}, {}, {}
             made._for_any_strides = self
+            made._lineage = (weakref.ref(made), *self._lineage)
             vars(made).pop("function", None)
             known = self._by_unit_strides.setdefault(names, made)
         return known
 
     @property
     def analysis(self) -> Analysis:
-        """The checked kernel. After a hit in the cache, the first use checks it again."""
-        if self._analysis is None:
+        """The checked kernel. After a hit in the cache, or after it was dropped, the first use checks it again."""
+        if (analysis := self._analysis) is None:
             from warpforth.runtime.compile.interfaces import require_kernel
 
             require_kernel(analysis := self.source.analyse(self._earlier))
             self._analysis = analysis
-        return self._analysis
+        return analysis
 
     @functools.cached_property
     def function(self) -> Function:
@@ -142,8 +155,22 @@ class Specialization:
         if code is not None and code.is_current():
             self.stats._add_cache_hit()
             return code
+        self._become_latest()
+        start = time.perf_counter()
         cache.store(key, code := self.compile(generator.target, generator.generate))
+        if time.perf_counter() - start > _LONG_COMPILATION:
+            return_freed_memory()
         return code
+
+    def _become_latest(self) -> None:
+        """Drops what compiling the previous kernel left, apart from what this one shares with it."""
+        global _latest
+        previous, _latest = _latest, self._lineage
+        for each in filter(None, (ref() for ref in previous if ref not in self._lineage)):
+            each._analysis = None
+            vars(each).pop("function", None)
+            if each._earlier and each._earlier is not self._earlier:
+                each._earlier.forget()
 
     def traced_code(self, generator: Generator[_Code]) -> tuple[_Code, ProbeMap]:
         """The code of the kernel with a probe before each word, and what the probes record."""
