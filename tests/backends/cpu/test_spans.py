@@ -249,3 +249,22 @@ def test_only_the_threads_inside_a_guard_store(place):
         kernel(x, y, device="cpu")
         np.testing.assert_array_equal(y, expected)
     assert has_spans(kernel, x, y)
+
+
+@pytest.mark.parametrize("split", [0, 1000])
+def test_a_long_span_that_skips_the_access_which_aligns_it(split):
+    kernel = compile_leniently("""
+        \\! kernel either
+        \\! param Y f32[N]
+        \\! param Z f32[N]
+        \\! param N i32
+        \\! param SPLIT i32
+        \\! grid N 64 CEIL/
+        \\! block 64
+        GLOBAL-ID N < IF  GLOBAL-ID SPLIT < IF  1. GLOBAL-ID Z[]!  ELSE  2. GLOBAL-ID Y[]!  THEN  THEN
+    """)
+    y, z = np.zeros((2, 2001), np.float32)
+    kernel(y, z, SPLIT=split, device="cpu")
+    is_first = np.arange(2001) < split
+    np.testing.assert_array_equal([y, z], [2 * ~is_first, is_first])
+    assert has_spans(kernel, y, z, SPLIT=split)

@@ -98,6 +98,7 @@ class Planner:
         blocks, record = code.variable(I64, BLOCKS), code.variable(Type(f"[{self._layout.size} x i8]")).address
         # The threads that the spans have had, beyond those that they need in order to pay.
         surplus = code.variable(I64, _SHORTEST_MEAN * _SPARE * (height * depth + _SPARE))
+        code.fill(record, self._layout.size)  # a span may be aligned by an access that it skips, and so never records
         code.set(self._record, record)
         with self._each_span() as (row, following):
             with code.when(code.get(self._stores)):
