@@ -16,14 +16,6 @@
 \ Whether a carry is due after this step of a loop, counted from 0.
 : CARRY-DUE ( step -- flag )  1+ CARRY-INTERVAL 1- AND 0= ;
 
-\ Carries after this step of a loop, if the sum is long and a carry is due. A short sum leaves the total unused.
-: CARRY-IF-DUE { total part step is-long -- total' part' }
-  total part  is-long IF  step CARRY-DUE IF  CARRY  THEN THEN
-;
-
-\ The whole sum, after a loop that uses `CARRY-IF-DUE`.
-: CARRIED-SUM { total part is-long -- sum }  part  is-long IF  total F+  THEN ;
-
 \ Carries each of `count` parts into its total. Both are in private arrays.
 : CARRY-EACH { totals parts count -- }
   count 0 UNROLL DO  totals I []+ []@  parts I []+ []@  CARRY  parts I []+ []!  totals I []+ []!  LOOP
