@@ -119,7 +119,9 @@ def _configuration(settings: Settings) -> tuple[Config, NDArray[np.float64] | No
     architecture = _ARCHITECTURES[model_type := _model_type(settings)]
     _refuse_windows(settings, model_type)
     settings.allow_only("hidden_act", "silu", "swish")
-    for key in ("attention_bias", "mlp_bias", "rope_interleaved", "use_mrope"):
+    if not architecture.has_biases:  # Qwen2 has its biases whatever this says
+        settings.allow_only("attention_bias", False)
+    for key in ("mlp_bias", "rope_interleaved", "use_mrope"):
         settings.allow_only(key, False)
     for key in ("quantization_config", "dual_chunk_attention_config"):
         settings.allow_only(key)

@@ -83,7 +83,7 @@ def test_another_format_with_nothing_beside_it(error_message, tmp_path):
     [
         ({"model_type": "qwen3"}, "model_type is 'qwen3', but only 'llama' or 'mistral' or 'qwen2' is supported"),
         ({"architectures": ["Qwen2MoeForCausalLM"]}, "architectures is ['Qwen2MoeForCausalLM'], but only"),
-        ({"model_type": "qwen2"}, "lacks the tensor model.layers.0.self_attn.q_proj.bias"),
+        ({"model_type": "qwen2", "attention_bias": True}, "lacks the tensor model.layers.0.self_attn.q_proj.bias"),
         ({"model_type": "qwen2", "use_sliding_window": True}, "use_sliding_window is True, but only False"),
         ({"model_type": "qwen2", "layer_types": ["full_attention", "sliding_attention"]}, "layer_types is ["),
         ({"model_type": "qwen2", "use_mrope": True}, "use_mrope is True"),

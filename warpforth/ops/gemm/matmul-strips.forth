@@ -5,6 +5,7 @@
 \! type RESULT T
 \! type TBIAS f32
 \! precision SUM
+\! include "../common/transposition.forth"
 \! include activations
 \! include "block-layout.forth"
 \! hook EPILOGUE ( f -- f )
@@ -117,18 +118,13 @@
 : pack-strip { in-b step width strip count is-read -- }
   width strip start-of TID-X + step * in-b +  B-DOWN count  strip count *  count is-read copy ;
 
-\ Exchanges one bit of a vector's number with that bit of the lane's. Doing so for every bit transposes a square.
-: exchange { upper lower bit -- upper' lower' }
-  TID-X bit AND { is-right }
-  lower bit SHFL-XOR upper is-right SELECT  lower upper bit SHFL-XOR is-right SELECT ;
-
 \ Exchanges the bit above `bit`, and that too if `is-both`, in the square that starts at `first` in PANEL.
 : exchange-bits { first bit is-both -- }
   LANES 4 / 0 DO
     I bit 1- AND  I bit NEGATE AND 4 * +  first + { n }
     n panel-at  n bit + panel-at  n bit 2* + panel-at  n bit 3 * + panel-at { p q r s }
-    p []@ r []@ bit 2* exchange  q []@ s []@ bit 2* exchange { w y x z }
-    w x y z  is-both IF  2DROP bit exchange  y z bit exchange  THEN
+    p []@ r []@ bit 2* EXCHANGE  q []@ s []@ bit 2* EXCHANGE { w y x z }
+    w x y z  is-both IF  2DROP bit EXCHANGE  y z bit EXCHANGE  THEN
     s []!  r []!  q []!  p []!
   LOOP ;
 

@@ -70,7 +70,7 @@ def _plan_turn(target: Target, operands: Operands, options: Options, name: str, 
 
     halves = options["layout"] == "half"
     if has_vector_warps(target):
-        width, pairs, block = 1, 1, (_vector_lanes(features // 2), 1, 1)
+        width, pairs, block = 1, 1, (_lanes_for_pairs(features // 2), 1, 1)
         share = ceil_div(_HEADS_FOR_A_CORE, heads)
     else:
         width = vector_width(features // 2 if halves else features, x, y)
@@ -98,7 +98,7 @@ def _plan_turn(target: Target, operands: Operands, options: Options, name: str, 
     return plan.finish()
 
 
-def _vector_lanes(pairs: int) -> int:
+def _lanes_for_pairs(pairs: int) -> int:
     """The threads of a block on the CPU. Where it can, a head has whole vectors, which need no mask."""
     whole = math.gcd(pairs, limits.WARP)
     return whole if whole >= 8 else min(power_of_two(pairs), limits.WARP)
