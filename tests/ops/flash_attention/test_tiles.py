@@ -38,11 +38,11 @@ def test_ragged_sizes_and_blocks_that_span_heads(call):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("features", "causal"), [(64, False), (20, True), (128, True)])
+@pytest.mark.parametrize(("features", "causal"), [(64, False), (80, True), (128, True)])
 def test_long_f32_runs_in_block_tiles(call, device, features, causal):
     arrays = inputs(1, 1, 260, 301, features, np.float32)
     with planning_for(devices.choose(device).target._replace(multiprocessors=1)) as plans:
-        check(call, *arrays, causal=causal)
+        check(call, *arrays, causal=causal, kv_splits=1)  # with which the CPU too runs a GPU's kernel
     assert plans[-1].launches[0].kernel == "flash_attention/attention-tiles"
 
 
