@@ -14,6 +14,7 @@ from checkpoint import Checkpoint, Config, Tensor
 from errors import UserError
 from positions import Positions
 from warpforth import ops
+from warpforth.garbage_collection import return_freed_memory
 
 CHUNK = 256  # the most tokens in one pass, which bounds the activations' memory
 
@@ -110,6 +111,7 @@ class Llama:
         if self._replay:
             self._replay()
             return
+        return_freed_memory()  # the prompt's activations, before the head's weights make the peak
         with wf.record() as step:
             self._fill_cache(self._latest)
             self._finish_layer(self._layers[-1], self._latest)
