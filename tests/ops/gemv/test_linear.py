@@ -85,7 +85,7 @@ def test_the_cpu_widens_weights_as_it_reads_them(rows, weights, vectors):
 @pytest.mark.parametrize("width", [24, 8200])
 def test_a_gpu_widens_weights_of_another_type_a_slab_at_a_time(monkeypatch, width):
     monkeypatch.setattr(slabs, "_SLAB_BYTES", 4 * 256 * width)
-    x, weight, bias = random(40, width), random(800, width, dtype=BF16), random(800)
+    x, weight, bias = random(40, width), random(840, width, dtype=BF16), random(840)
     with planning_for(H100) as plans:
         assert_close(linear(x, weight, bias, device="cpu"), exact(x) @ exact(weight).T + exact(bias))
     assert plans[0].scratch[0].shape == (256, width)

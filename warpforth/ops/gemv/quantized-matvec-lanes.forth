@@ -81,7 +81,8 @@
 : store-sums { vector row slot -- }
   ROWS 0 UNROLL DO
     slot I SUMS[]@  slot I TOTALS[]@ F+ lanes-sum { sum }
-    TID-X 0= IF  sum  vector slot + vector-indices  row I nth-row Y[]!  THEN
+    band I * row + { column }
+    TID-X 0=  column N < AND  vector slot + vectors < AND IF  sum  vector slot + vector-indices  column Y[]!  THEN
     0.0 slot I SUMS[]!  0.0 slot I TOTALS[]!
   LOOP
 ;
