@@ -188,11 +188,12 @@ def test_shared_memory_does_not_depend_on_the_length(dtype):
 @pytest.mark.parametrize(("dtype", "features"), [(np.float16, 64), (BF16, 128), (np.float16, 256), (np.float32, 128)])
 def test_machine_code(dtype, features, arch):
     q, k = np.zeros((2, 1, 8, 4096, features), dtype)
+    target = architectures.target(arch)._replace(multiprocessors=132)
     for tensor_cores in (None, False) if dtype == np.float32 else ():  # block tiles, and the scalar kernel
-        target = architectures.target(arch)._replace(multiprocessors=132)
         kernels = gpu_kernels(ops.attention, q, k, k, causal=True, tensor_cores=tensor_cores, target=target)
         assert not re.search("HG?MMA", lean_sass(kernels, arch))
-    assert_lean(gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2], kv_len=np.array([9])), arch)
+    decoding = gpu_kernels(ops.attention, q[:, :, :1], k[:, :2], k[:, :2], kv_len=np.array([9]), target=target)
+    assert_lean(decoding, arch)
 
 
 @pytest.mark.parametrize(

@@ -184,11 +184,11 @@ def _norm_layout(target: Target, rows: Rows, sums: int, *columns: ArrayRef) -> _
         if pack > 1 and rows.length <= 2 * _ITEMS * MOST_THREADS and shared + shared_sums <= room:
             items, place, shared = 2 * _ITEMS, _IN_SHARED if sums else _IN_PARTS, shared + shared_sums
         else:
-            pack, width, place = 1, 1, _IN_PARTS
+            items, pack, width, place = _ITEMS // 2, 1, 1, _IN_PARTS  # segments take registers too
     if pack == 1 and rows.length <= _ITEMS // 2 * limits.WARP:
         items //= 2
     size = group_size(rows.length, items)
-    warps = items > _ITEMS or (pack == 1 and items == _ITEMS)
+    warps = place != _IN_REGISTERS or (pack == 1 and items == _ITEMS)
     chunks = ChunkLayout(size, groups_in_block(size), items, pack, width, warps=warps)
     threads, stages = MOST_THREADS, 0
     if sums and width * x.itemsize == limits.WIDEST_ACCESS and 2 * items * x.itemsize <= _BYTES_AHEAD:
