@@ -44,7 +44,7 @@ def test_more_multiprocessors_get_more_splits():
     q, k = zeros(1, 1, 1, 8), zeros(1, 1, 2**16, 8)
     for multiprocessors in 4, 100:
         plan = plan_of(H100._replace(multiprocessors=multiprocessors), ops.attention, q, k, k)
-        assert plan.launches[0].arguments["OUT"].shape[0] == 2 * multiprocessors
+        assert plan.launches[0].arguments["SPLITS"] == 2 * multiprocessors
 
 
 @pytest.mark.parametrize(

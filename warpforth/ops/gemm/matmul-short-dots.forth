@@ -99,7 +99,7 @@
     LANES 0 UNROLL DO
       I rows MOD a-step * in-a + J + TID-X + A[]@  I b-step * in-b + J + TID-X + B[]@  I SUMS[]@ FMA  I SUMS[]!
     LOOP
-  LANES +LOOP ;
+    LANES +LOOP ;
 
 \ Halves the vectors of sums. Lanes that are `distance` apart each keep one of a pair, and give the other away.
 : fold { distance -- }
@@ -132,7 +132,7 @@
   width 0 +DO
     I width at-once - MIN { n }
     n A-ALONG * in-a +  n B-ALONG * in-b +  n C-ALONG * in-c +  n BIAS-ALONG * in-bias +  step compute  WARP-SYNC
-  at-once +LOOP ;
+    at-once +LOOP ;
 
 M HEIGHT CEIL/ { down }
 BID-X  down N WIDTH CEIL/ *  B0 B1 B2 FIND-JOB DROP { tile i0 i1 i2 }
